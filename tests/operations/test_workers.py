@@ -25,8 +25,12 @@ def test_workers_share_budgets_and_sessions_and_a_dead_one_is_replaced(world):
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(lambda _: decision(host.call("app__send")), range(40))).count(None) == 10
     assert len(world.calls()) == 10
-    scraped = urlopen(f"{served.url}/metrics").read().decode()
-    assert sum(float(count) for count in re.findall(r"^onplan_decisions_total.* (.*)", scraped, re.MULTILINE)) == 40
+
+    def decisions():
+        scraped = urlopen(f"{served.url}/metrics").read().decode()
+        return sum(map(float, re.findall(r"^onplan_decisions_total.* (.*)", scraped, re.MULTILINE)))
+
+    eventually(lambda: decisions() == 40)
 
     workers = workers_of(served)
     os.kill(workers[int(host.headers["Mcp-Session-Id"][1])], signal.SIGKILL)

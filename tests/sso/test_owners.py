@@ -107,8 +107,8 @@ def test_places_are_counted_for_each_tenant_and_idle_ones_close(world, monkeypat
             async with AsyncExitStack() as busy:
 
                 async def fleet(user, tenant, capabilities):
-                    visit = gateway.mediator_for(Caller("bot", user, tenant), capabilities)
-                    return (await busy.enter_async_context(visit)).fleet
+                    lodging = await gateway.lanes.lodging_for(Caller("bot", user, tenant), capabilities, None)
+                    return busy.enter_context(lodging).fleet
 
                 ada, bo, cy = [await fleet(user, "acme", asks) for user in ("ada", "bo", "cy")]
                 eve = await fleet("eve", "rival", asks)

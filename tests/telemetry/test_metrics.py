@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from onplan.config import load_config
 from onplan.server.gateway import Gateway
 from onplan.server.web.app import App
+from onplan.server.web.request import HttpRequest
 from onplan.telemetry import metrics
 from tests.gateway.hosts import MODERN, HttpHost, Served
 from tests.world import eventually
@@ -125,16 +126,13 @@ def test_off_loopback_it_takes_an_admin_key(world, monkeypatch):
         gateway, sent = Gateway(load_config(config), public=public), []
         app = App(gateway, None, pages_only=False)
 
-        async def emit(event):
-            sent.append(event)
-
         for key in keys:
-            headers = [(b"host", b"pod-7:8750"), *([(b"authorization", f"Bearer {key}".encode())] if key else [])]
-            scope = {"method": "GET", "path": "/metrics", "query_string": b"", "headers": headers}
-            await app({**scope, "state": {"connection": Mock()}}, None, emit)
+            headers = {"host": "pod-7:8750", **({"authorization": f"Bearer {key}"} if key else {})}
+            connection = Mock(server=Mock(date=b""), write=lambda head, body: sent.append(int(head.split()[1])))
+            await app(HttpRequest(connection, "GET", "/metrics", b"", headers, False))
         await gateway.drain(lambda: True)
         await gateway.close()
-        return [event["status"] for event in sent if "status" in event]
+        return sent
 
     assert asyncio.run(statuses(True)) == [401, 200, 403, 403]
     assert asyncio.run(statuses(False, metrics="admin")) == [401, 200, 403, 403]

@@ -56,7 +56,7 @@ def test_a_database_that_hangs_gets_one_write(monkeypatch):
             writes.append(work)
             await answering.wait()
 
-        async def reply(status, body):
+        def reply(status, body):
             statuses.append(status)
 
         asked = probes.Probes(SimpleNamespace(stopping=False, write=write))

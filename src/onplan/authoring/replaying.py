@@ -101,7 +101,7 @@ class Replay:
         if len(rulings) > 1 and any(ruling.decision.allowed for ruling in rulings):
             surely = [rule for rule in surely if all(rule.id in {r.id for r in each.rated} for each in rulings)]
             callers, risks = [facts.caller, *facts.delegators], {ruling.risk for ruling in rulings if ruling.risk}
-            found = (strictest.evaluate(facts.call, callers, risk, facts.exposed) for risk in risks)
+            found = (strictest.evaluate(facts.call, tuple(callers), risk, facts.exposed) for risk in risks)
             perhaps = list({rule.id: rule for findings in found for rule in findings.matched}.values())
         self._surely_ran.count(owner, facts.now, surely)
         self._perhaps_ran.count(owner, facts.now, perhaps)

@@ -207,6 +207,11 @@ class Config:
     """The host that it was loaded for. Servers that are only for others are left out."""
 
     @cached_property
+    def has_servers_of_some(self) -> bool:
+        """Whether any server is for certain users or tenants, not for everyone."""
+        return any(server.per or server.tenants is not None for server in self.servers.values())
+
+    @cached_property
     def tool_groups(self) -> dict[str, LocalTools]:
         """The local tools, and with them the built-in tools of hosts."""
         if host_tools.GROUP in self.servers:

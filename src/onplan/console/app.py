@@ -85,7 +85,7 @@ class Console:
                 if request.streaming:
                     raise
                 status = error.status if isinstance(error, Rejected) else 503
-                await request.send(status, render("problem", {"message": str(error)}), _HTML)
+                request.send(status, render("problem", {"message": str(error)}), _HTML)
         elif request.method == "POST" and path in _POSTS:
             await self._post(request)
         else:
@@ -98,18 +98,18 @@ class Console:
 
     async def _get(self, request: HttpRequest, path: str, query: dict[str, str]) -> None:
         if path in STATIC:
-            await request.send(200, static_file(path), {**_HEADERS, "content-type": STATIC[path]})
+            request.send(200, static_file(path), {**_HEADERS, "content-type": STATIC[path]})
         elif path in _SIGN_IN_PAGES or (viewer := sign_in.viewer_of(self._home, request)) is None:
             page = render("sign_in", {"single_sign_on": self._single_sign_on.is_offered})
-            await request.send(200 if path in _SIGN_IN_PAGES else 401, page, _HTML)
+            request.send(200 if path in _SIGN_IN_PAGES else 401, page, _HTML)
         elif path == "/pulse":
-            await request.reply(200, self._pulse(viewer), _HEADERS)
+            request.reply(200, self._pulse(viewer), _HEADERS)
         elif path == "/export":
             await self._export(request, viewer, query)
         elif path == "/hold.json":
             hold = await self._visit(viewer, query, lambda visit: inbox.find_hold(visit, query.get("id", "")))
             text = await asyncio.to_thread(json.dumps, {"tool": hold.tool, "arguments": hold.args})
-            await request.send(200, text.encode(), _download(f"{hold.id}.json", "application/json"))
+            request.send(200, text.encode(), _download(f"{hold.id}.json", "application/json"))
         elif path == "/servers":
             self._watched = time.monotonic()
             surveyed = await servers.survey(self._gateway.lanes.surveyed_by(viewer.tenant))
@@ -122,30 +122,30 @@ class Console:
     async def _post(self, request: HttpRequest) -> None:
         home, data = self._home, await request.body(_small_body())
         if request.path == "/sign-in/begin":
-            await request.reply(200, await self._single_sign_on.begin(request), _HEADERS)
+            request.reply(200, await self._single_sign_on.begin(request), _HEADERS)
             return
         if request.path == "/sign-in":
             newcomer, proof = await self._sign_in(_decoded(data, _Credentials))
-            await request.reply(200, {"proof": proof}, {**_HEADERS, **sign_in.cookie(home, request, newcomer)})
+            request.reply(200, {"proof": proof}, {**_HEADERS, **sign_in.cookie(home, request, newcomer)})
             return
         viewer = sign_in.viewer_of(home, request)
         if viewer is None:
             raise Rejected(401, "You are signed out. Reload the page, and sign in.")
         if request.path == "/sign-out":  # needs no proof, so that a browser which has lost it can start over
             await home.write(lambda tx: sign_in.sign_out(tx, viewer))
-            await request.reply(200, {}, {**_HEADERS, **sign_in.cookie(home, request, None)})
+            request.reply(200, {}, {**_HEADERS, **sign_in.cookie(home, request, None)})
             return
         sign_in.require_proof(viewer, request)
         if request.path == "/verify":
             self._verification.start()
-            await request.reply(200, {}, _HEADERS)
+            request.reply(200, {}, _HEADERS)
             return
         action: Action = _decoded(data, Action)  # type: ignore[arg-type]
         try:
             message = await home.write(lambda tx: action.run(home, tx, viewer))
         except OnplanError as error:
             raise Rejected(503 if isinstance(error, StoreError) else 409, visible(str(error))) from None
-        await request.reply(200, {"message": visible(message)}, _HEADERS)
+        request.reply(200, {"message": visible(message)}, _HEADERS)
 
     async def _sign_in(self, given: _Credentials) -> tuple[Viewer, str]:
         home = self._home
@@ -183,7 +183,7 @@ class Console:
             }
             return render(template, frame | build(visit))
 
-        await request.send(200, await self._visit(viewer, query, rendered), _HTML)
+        request.send(200, await self._visit(viewer, query, rendered), _HTML)
 
     async def _visit(self, viewer: Viewer, query: dict[str, str], work: Callable[[Visit], T]) -> T:
         def visited() -> T:
@@ -202,7 +202,7 @@ class Console:
             search = await self._visit(viewer, query, records.search_of)
         pieces: Iterator[bytes] = records.exported(self._home.store, self._index, viewer, search, kind)
         media = "text/csv; charset=utf-8" if kind == "csv" else "application/jsonl"
-        await request.begin_stream(_download(f"onplan-audit.{kind}", media))
+        request.begin_stream(_download(f"onplan-audit.{kind}", media))
         gone = request.on_disconnect()
         try:
             while not gone.done() and (piece := await asyncio.to_thread(next, pieces, None)) is not None:

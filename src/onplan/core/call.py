@@ -53,8 +53,7 @@ class Caller(msgspec.Struct, frozen=True, dict=True):
         return Owner(self.tenant, self.user)
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(msgspec.Struct, frozen=True, cache_hash=True):
     """A tool, prompt or resource, as the catalogue knows it."""
 
     kind: Kind

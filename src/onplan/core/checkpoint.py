@@ -2,12 +2,15 @@
 
 import hmac
 from base64 import b64decode, b64encode
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import sha256
+from itertools import count, repeat
 
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.hmac import HMAC
 
 _ED25519 = b"\x01"
 _SIGNATURE_MARK = "\N{EM DASH} "
@@ -27,11 +30,15 @@ class LogKeys:
         self.origin = origin
         self._keys = keys
         derived = (hmac.digest(key.private_bytes_raw(), b"onplan seal v1", "sha256") for key in keys)
-        self._seal_keys = [hmac.new(key, digestmod="sha256") for key in derived]
+        self._seal_keys = [HMAC(key, SHA256()) for key in derived]
 
     def seal(self, position: int, data: bytes) -> bytes:
         """A MAC that ties `data` to its place. It is what lets a check name the very record that changed."""
         return _seal(self._seal_keys[-1], position, data)
+
+    def seals(self, first: int, leaves: Sequence[bytes]) -> Iterator[bytes]:
+        """Of records that follow each other."""
+        return map(_seal, repeat(self._seal_keys[-1]), count(first), leaves)
 
     def is_sealed(self, position: int, data: bytes, seal: bytes) -> bool:
         return any(hmac.compare_digest(_seal(key, position, data), seal) for key in reversed(self._seal_keys))
@@ -77,7 +84,7 @@ class LogKeys:
         return sha256(f"{self.origin}\n".encode() + _ED25519 + key.public_key().public_bytes_raw()).digest()[:4]
 
 
-def _seal(key: hmac.HMAC, position: int, data: bytes) -> bytes:
+def _seal(key: HMAC, position: int, data: bytes) -> bytes:
     mac = key.copy()
     mac.update(position.to_bytes(8, signed=True) + data)
-    return mac.digest()[:_SEAL_BYTES]
+    return mac.finalize()[:_SEAL_BYTES]

@@ -2,9 +2,9 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from onplan.core.jsonvalue import Json, JsonObject, scalars
+from onplan.core.jsonvalue import Json, JsonObject
 from onplan.core.wording import did_you_mean, quoted
 
 VARIABLES = (
@@ -23,6 +23,7 @@ _USE_OF_ARGS = re.compile(
     re.VERBOSE,
 )
 _MAX_CHARS = 4000
+_NESTING = (dict, list)
 _CEL_INTEGERS = range(-(2**63), 2**64)
 
 
@@ -49,6 +50,8 @@ class Condition:
         self.reads_any_argument = not all(uses) or len(uses) != len(re.findall(r"\bargs\b", source))
         bound = re.findall(r"\.\s*(?:all|exists|exists_one|map|filter)\s*\(\s*(\w+)\s*,", source)
         self._reads = set(self._program.variables()).difference(bound, _TYPE_NAMES) | (set(bound) & set(VARIABLES))
+        self.facts = self._reads - {"args"}
+        """The other variables that it reads."""
         for name in sorted(self._reads.difference(VARIABLES)):
             raise ValueError(f"it uses the unknown variable {quoted(name)}. {did_you_mean(name, VARIABLES)}")
         for name in self._program.functions():
@@ -58,11 +61,12 @@ class Condition:
     def reads(self, variable: str) -> bool:
         return variable in self._reads
 
-    def holds(self, variables: JsonObject) -> bool:
-        needed = {name: variables[name] for name in self._reads}
-        if "args" in needed and not self.reads_any_argument:  # CEL copies all that it is given
-            needed["args"] = {name: needed["args"][name] for name in self.arguments if name in needed["args"]}
-        huge = {value for _, value in scalars(needed.get("args")) if _is_huge(value)}
+    def holds(self, args: JsonObject, facts: JsonObject) -> bool:
+        if not self.reads_any_argument:  # CEL copies all that it is given
+            args = {name: args[name] for name in self.arguments if name in args}
+        needed = {name: facts[name] for name in self.facts} if self.facts else {}
+        needed["args"] = args
+        huge = _huge_in(args.values())
         if not huge:
             return self._evaluate(needed)
         # CEL would round such an integer. The answer counts only if no way of rounding changes it.
@@ -100,6 +104,16 @@ def _is_undefined(call: str) -> bool:
 
 def _is_huge(value: Json) -> bool:
     return isinstance(value, int) and value not in _CEL_INTEGERS
+
+
+def _huge_in(values: Iterable[Json]) -> set[int]:
+    huge = set()
+    for value in values:
+        if isinstance(value, _NESTING):
+            huge |= _huge_in(value.values() if isinstance(value, dict) else value)
+        elif _is_huge(value):
+            huge.add(value)
+    return huge
 
 
 def _below(value: int) -> float:

@@ -49,7 +49,7 @@ class Constraint:
         self.where = where
         self.source = _source(spec, where)
         self.optional = spec.get("optional") is True
-        self._tests = [(key, _build(key, spec[key], where)) for key in BUILDERS if key in spec]
+        self.tests = [(key, _build(key, spec[key], where)) for key in BUILDERS if key in spec]
         self.each = Constraint(spec["each"], f"{where}[]", in_step=in_step) if "each" in spec else None
         self.fields = Fields(spec["fields"], where, in_step=in_step) if "fields" in spec else None
         inner = [*(self.each.with_history if self.each else ()), *(self.fields.with_history if self.fields else ())]
@@ -68,7 +68,7 @@ class Constraint:
 
     def miss(self, value: Json, where: str) -> Miss | None:
         doubt = None
-        for key, test in self._tests:
+        for key, test in self.tests:
             if (outcome := test(value)) is None:
                 doubt = doubt or Miss(where, f"has a type or form that `{key}` cannot judge", certain=False)
             elif not outcome:
@@ -101,6 +101,20 @@ class Fields:
         self._closed = in_step
         self.by_name = {name: Constraint(spec, _join(where, name), in_step=in_step) for name, spec in written.items()}
         self.with_history = [inner for constraint in self.by_name.values() for inner in constraint.with_history]
+        self._required = {name for name, constraint in self.by_name.items() if not constraint.optional}
+        self._is_flat = not any(constraint.each or constraint.fields for constraint in self.by_name.values())
+        self._tests = [(name, test) for name, constraint in self.by_name.items() for _, test in constraint.tests]
+
+    def holds(self, value: JsonObject) -> bool:
+        """For a step: whether there is no `miss`, without working out what to say of one."""
+        if not self._is_flat:
+            return self.miss(value) is None
+        if not self._required <= value.keys() <= self.by_name.keys():
+            return False
+        for name, test in self._tests:  # noqa: SIM110 - a generator would double the cost
+            if name in value and not test(value[name]):
+                return False
+        return True
 
     def bindings(self, value: JsonObject, where: str = "") -> Iterator[Binding]:
         for name, constraint in self.by_name.items():

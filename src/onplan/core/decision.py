@@ -1,7 +1,7 @@
 """The one function that decides a call. Its numbered lines are the table in docs/concepts.md."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import Sequence
+from typing import Protocol, TypeGuard
 
 import msgspec
 
@@ -11,7 +11,7 @@ from onplan.core.holds import Hold, Requirement
 from onplan.core.policy import Findings, Policy
 from onplan.core.rule import Rule
 from onplan.core.tokens import SignedPlan
-from onplan.core.values import cached_property, replace
+from onplan.core.values import replace
 from onplan.core.verdict import Action, Decision, Reason, line_of
 from onplan.core.wording import quoted
 
@@ -79,26 +79,29 @@ class Situation(msgspec.Struct, frozen=True, kw_only=True):
     footing: Footing | None = None
     """Stands in for the plans when a recorded call is tried under other rules."""
 
+    @property
+    def denial(self) -> Hold | None:
+        return next((hold for hold in (self.hold, *self.delegators_holds) if hold and hold.state == "denied"), None)
+
 
 class Ruling(msgspec.Struct, frozen=True):
     """A decision, and what must be stored with it."""
 
     decision: Decision
+    line: int
     credits: Sequence[Fit] = ()
     rated: Sequence[Rule] = ()
     requirements: tuple[Requirement, ...] = ()
     risk: Risk | None = None
     """What the call was decided as, if it got that far."""
     footing: Footing | None = None
-    line: int = 0
 
 
 def decide(situation: Situation, policy: Policy, ledger: Ledger) -> Ruling:
     try:
-        ruling = _Case(situation, policy, ledger).ruling()
+        return _Case(situation, policy, ledger).ruling()
     except Exception as error:  # noqa: BLE001 - whatever goes wrong in a check, the call must not run
-        ruling = Ruling(_check_failed(type(error).__name__))
-    return replace(ruling, line=line_of(ruling.decision))
+        return _bare(_check_failed(type(error).__name__))
 
 
 def precheck(signed: SignedPlan | None, call: Call, now: float) -> Decision:
@@ -109,13 +112,13 @@ def precheck(signed: SignedPlan | None, call: Call, now: float) -> Decision:
         return _bad_arguments(call)
     if signed is None:
         return off_plan(call, None)
-    if (fault := token_fault(Standing(signed), now)) is not None:
-        return fault
+    if now >= signed.claims.exp:
+        return _EXPIRED
     try:
         found = fit(signed, call, None)
     except Exception as error:  # noqa: BLE001 - as in `decide`
         return _check_failed(type(error).__name__)
-    return verdict("allow", "planned", "the call fits the plan") if found.fits_but_for_from else off_plan(call, found)
+    return _FITS if found.fits_but_for_from else off_plan(call, found)
 
 
 def observed(decision: Decision) -> Decision:
@@ -129,6 +132,10 @@ def observed(decision: Decision) -> Decision:
         return decision
     message = f"Observe mode let this call run. With enforcement on: {decision.message}"
     return replace(decision, message=message, enforced=False)
+
+
+def _bare(decision: Decision) -> Ruling:
+    return Ruling(decision, line_of(decision))
 
 
 def _check_failed(error_class: str) -> Decision:
@@ -150,12 +157,14 @@ def verdict(action: Action, reason: Reason, why: str, rule: Rule | None = None) 
     return Decision(action, reason, f"{_LEADS[action]}: {why}{ending}{extra}", rule.id if rule else None)
 
 
+_FITS = verdict("allow", "planned", "the call fits the plan")
+_PLANNED = verdict("allow", "planned", "the call fits a vouched plan")
+_EXPIRED = verdict("block", "token_expired", "the plan's token has expired")
+_REVOKED = verdict("block", "token_revoked", "the plan's token was revoked")
+
+
 def token_fault(standing: Standing, now: float) -> Decision | None:
-    if now >= standing.signed.claims.exp:
-        return verdict("block", "token_expired", "the plan's token has expired")
-    if standing.revoked:
-        return verdict("block", "token_revoked", "the plan's token was revoked")
-    return None
+    return _EXPIRED if now >= standing.signed.claims.exp else _REVOKED if standing.revoked else None
 
 
 def off_plan(call: Call, found: Fit | None, action: Action = "block", plan: str = "the plan") -> Decision:
@@ -168,44 +177,52 @@ def off_plan(call: Call, found: Fit | None, action: Action = "block", plan: str 
     return verdict(action, reason, f"{plan} covers {name}, but {found.why}")
 
 
-def _first(*lines: Callable[[], Decision | None]) -> Decision | None:
-    # Not `or`: a refusal is false.
-    return next((decision for line in lines if (decision := line()) is not None), None)
-
-
 class _Case:
+    """A refusal is false, so its lines are told apart from None by `is`."""
+
+    risk: Risk
+    findings: Findings
+    grants: Sequence[Standing] = ()
+    """The delegated plans that the caller acts under, the nearest first."""
+
     def __init__(self, situation: Situation, policy: Policy, ledger: Ledger) -> None:
         self.facts = situation
         self.call = situation.call
-        self.name = quoted(situation.call.target.name)
         self.policy = policy
         self.ledger = ledger
         self._fits: dict[str, Fit] = {}
 
     def ruling(self) -> Ruling:
+        facts, call = self.facts, self.call
         # These apply in observe mode too.
-        decision = _first(self.bad_call, self.bad_token, self.reaches_state)
-        if decision is not None:
-            return Ruling(decision)
-        if self.facts.continues:
-            return Ruling(self.continued())
-        decision = _first(self.forbidden, lambda: self.footing.unplanned, self.answered, self.held)
-        if decision is None:
-            decision = self.allowed_or_left()
-        if not self.facts.enforce:
+        for line in (self.bad_call, self.bad_token, self.reaches_state):
+            if (decision := line()) is not None:
+                return _bare(decision)
+        leaks = call.given_a_url and facts.exposed and call.target.risk == "read"
+        self.risk = "write" if leaks else call.target.risk
+        self.findings = self.policy.evaluate(call, (facts.caller, *facts.delegators), self.risk, facts.exposed)
+        if facts.continues:
+            return _bare(self.continued())
+        footing = facts.footing or self.footing()
+        decision = self.under_rules(footing)
+        if not facts.enforce:
             decision = observed(decision)
         if not decision.allowed:
-            return Ruling(decision, requirements=self.requirements, risk=self.risk, footing=self.footing)
-        # A person who approves the exact call settles its `from` values. A rule, or being a read, does not.
-        settled = decision.reason == "approved" and decision.hold_id is not None
-        fits = map(self.fit, self.live_plans())
-        return Ruling(
-            decision,
-            credits=[found for found in fits if found.fits or (settled and found.fits_but_for_from)],
-            rated=[rule for rule in self.findings.matched if rule.rate],
-            risk=self.risk,
-            footing=self.footing,
-        )
+            return Ruling(decision, line_of(decision), (), (), self.requirements(), self.risk, footing)
+        rated = [rule for rule in self.findings.matched if rule.rate] if self.findings.matched else ()
+        return Ruling(decision, line_of(decision), self.credits(decision), rated, (), self.risk, footing)
+
+    def under_rules(self, footing: Footing) -> Decision:
+        has_rules = self.findings.matched or self.findings.errors
+        if has_rules and (decision := self.forbidden()) is not None:
+            return decision
+        if footing.unplanned is not None:
+            return footing.unplanned
+        if (self.facts.hold or self.facts.delegators_holds) and (decision := self.answered()) is not None:
+            return decision
+        if has_rules and (decision := self.held()) is not None:
+            return decision
+        return self.allowed_or_left(footing)
 
     def continued(self) -> Decision:
         decision = self.forbidden()
@@ -224,23 +241,25 @@ class _Case:
 
     def bad_token(self) -> Decision | None:
         # 3
-        if self.facts.token_problem:
-            return Decision("block", "invalid_token", self.facts.token_problem)
-        if self.facts.stopped:
+        facts = self.facts
+        if facts.token_problem:
+            return Decision("block", "invalid_token", facts.token_problem)
+        if facts.stopped:
             return verdict("block", "token_revoked", "a person has stopped this run. Tell the user")
-        presented = self.facts.presented
+        presented = facts.presented
         if presented is None:
             return None
         claims = presented.signed.claims
-        if (claims.sub, claims.run) != (self.facts.caller.agent, self.facts.run):
+        if claims.sub != facts.caller.agent or claims.run != facts.run:
             return verdict("block", "invalid_token", "the token is for another agent or run")
-        proven = self.facts.proven_step
+        proven = facts.proven_step
         if proven is not None and presented.signed.plan.steps[proven].tool != self.call.target.name:
             return verdict("block", "invalid_token", "the proof is of a step for another tool")
         # A sub-agent is stopped by whatever would stop the run's own agent.
-        above = [*self.facts.ancestors, self.facts.current] if self.facts.ancestors else []
-        faults = (token_fault(plan, self.facts.now) for plan in (presented, *above) if plan)
-        return next((fault for fault in faults if fault is not None), None)
+        for plan in (presented, *facts.ancestors, facts.current) if facts.ancestors else (presented,):
+            if plan and (fault := token_fault(plan, facts.now)) is not None:
+                return fault
+        return None
 
     def reaches_state(self) -> Decision | None:
         if (argument := self.call.reaches_state) is not None:
@@ -270,7 +289,7 @@ class _Case:
         for grant in self.grants:
             if not self.fit(grant).fits_but_for_from:
                 return off_plan(self.call, self.fit(grant), plan="the delegated plan")
-        if any(grant.parent_blocks for grant in self.grants[-1:]):
+        if self.grants and self.grants[-1].parent_blocks:
             # The parent's calls of one turn say nothing about work that it has handed over.
             plans = [facts.current, facts.backing if facts.current and facts.current.raw else None]
             found = nearest([self.fit(plan) for plan in plans if plan and plan.is_live(facts.now)])
@@ -290,12 +309,11 @@ class _Case:
     def answered(self) -> Decision | None:
         hold = self.facts.hold
         # 6
-        for denied in (hold, *self.facts.delegators_holds):
-            if denied and denied.state == "denied":
-                note = f". They said: {denied.note}" if denied.note else ""
-                return replace(verdict("block", "denied", f"a person denied this call{note}"), hold_id=denied.id)
+        if denied := self.facts.denial:
+            note = f". They said: {denied.note}" if denied.note else ""
+            return replace(verdict("block", "denied", f"a person denied this call{note}"), hold_id=denied.id)
         # 7
-        if hold and hold.state == "approved" and all(map(hold.meets, self.requirements)):
+        if hold and hold.state == "approved" and all(map(hold.meets, self.requirements())):
             return replace(verdict("allow", "approved", "a person approved this call"), hold_id=hold.id)
         return None
 
@@ -305,12 +323,12 @@ class _Case:
             return verdict("hold", "policy", f"rule {quoted(rule.id)} asks for approval of {self.name}", rule)
         return None
 
-    def allowed_or_left(self) -> Decision:
-        unbacked = self.footing.unbacked
+    def allowed_or_left(self, footing: Footing) -> Decision:
+        unbacked = footing.unbacked
         # 9
         if unbacked is None:
-            return verdict("allow", "planned", "the call fits a vouched plan")
-        if not self.footing.granted:
+            return _PLANNED
+        if not footing.granted:
             return unbacked
         # 10
         if self.risk == "read":
@@ -326,7 +344,8 @@ class _Case:
         if self.call.target.kind == "sampling":
             return verdict("hold", "policy", f"the server {self.name} asks to use the model, which a person reviews")
         presented = [self.facts.presented] if self.facts.presented else []
-        fits = [self.fit(plan) for plan in (*self.authority(), *presented, *self.grants)]
+        authority = filter(self.has_authority, (self.facts.backing, self.facts.current))
+        fits = [self.fit(plan) for plan in (*authority, *presented, *self.grants)]
         found = nearest([found for found in fits if not found.fits])
         if any(found.fits for found in fits) and not (found and found.state != "misses"):
             why = f"the call to {self.name} fits only a plan that nobody vouches for"
@@ -337,30 +356,29 @@ class _Case:
             return replace(decision, message=f"{decision.message} A read of a URL can leak, so it counts as a write.")
         return decision
 
-    @cached_property
     def footing(self) -> Footing:
-        if self.facts.footing:
-            return self.facts.footing
-        granted = all(self.fit(grant).fits for grant in self.grants)
-        backed = granted and any(self.fit(plan).fits for plan in self.authority())
+        facts, granted, backed = self.facts, True, False
+        if facts.presented and (facts.ancestors or facts.presented.delegated):
+            self.grants = [plan for plan in (facts.presented, *facts.ancestors) if plan.delegated]
+            granted = all(self.fit(grant).fits for grant in self.grants)
+        for plan in (facts.backing, facts.current) if granted else ():
+            if self.has_authority(plan) and self.fit(plan).fits:
+                backed = True
+                break
         return Footing(self.unplanned(), granted, None if backed else self.left_to_a_person())
 
-    @cached_property
-    def risk(self) -> Risk:
-        leaks = self.call.target.risk == "read" and self.call.given_a_url and self.facts.exposed
-        return "write" if leaks else self.call.target.risk
+    def credits(self, decision: Decision) -> list[Fit]:
+        """Each live plan that an allowed call fits."""
+        facts, credits, seen = self.facts, [], set()
+        # A person who approves the exact call settles its `from` values. A rule, or being a read, does not.
+        states = ("fits", "unverified") if decision.reason == "approved" and decision.hold_id else ("fits",)
+        for plan in (facts.presented, *facts.ancestors, facts.current, facts.backing, *facts.other_plans):
+            if plan and plan.signed.id not in seen:
+                seen.add(plan.signed.id)
+                if plan.is_live(facts.now) and (found := self.fit(plan)).state in states:
+                    credits.append(found)
+        return credits
 
-    @cached_property
-    def grants(self) -> list[Standing]:
-        """The delegated plans that the caller acts under, the nearest first."""
-        return [plan for plan in (self.facts.presented, *self.facts.ancestors) if plan and plan.delegated]
-
-    @cached_property
-    def findings(self) -> Findings:
-        callers = [self.facts.caller, *self.facts.delegators]
-        return self.policy.evaluate(self.call, callers, self.risk, self.facts.exposed)
-
-    @cached_property
     def requirements(self) -> tuple[Requirement, ...]:
         return tuple(rule.requirement for rule in self.rules("hold") if rule.requirement)
 
@@ -371,19 +389,17 @@ class _Case:
             if rule.effect == effect and (not rule.rate or self.ledger.rate_exceeded(rule))
         ]
 
-    def authority(self) -> list[Standing]:
-        plans = (self.facts.backing, self.facts.current)
-        return [plan for plan in plans if plan and plan.vouched and plan.is_live(self.facts.now)]
-
-    def live_plans(self) -> list[Standing]:
-        facts = self.facts
-        plans = (facts.presented, *facts.ancestors, facts.current, facts.backing, *facts.other_plans)
-        return list({plan.signed.id: plan for plan in plans if plan and plan.is_live(facts.now)}.values())
+    def has_authority(self, plan: Standing | None) -> TypeGuard[Standing]:
+        return plan is not None and plan.vouched and plan.is_live(self.facts.now)
 
     def fit(self, standing: Standing) -> Fit:
         signed = standing.signed
-        if signed.id not in self._fits:
+        if (found := self._fits.get(signed.id)) is None:
             is_tool = self.call.target.kind == "tool"
             found = fit(signed, self.call, self.ledger) if is_tool else Fit(signed, "misses", "plans name only tools")
             self._fits[signed.id] = found
-        return self._fits[signed.id]
+        return found
+
+    @property
+    def name(self) -> str:
+        return quoted(self.call.target.name)

@@ -26,15 +26,19 @@ class Spent(msgspec.Struct, frozen=True):
     """One for each of the step's `totals`, or none yet."""
 
     def __add__(self, other: "Spent") -> "Spent":
-        both = list(map(_EXACT.add, self.sums, other.sums))
-        return Spent(self.uses + other.uses, both or self.sums or other.sums)
+        sums = list(map(_EXACT.add, self.sums, other.sums)) if self.sums and other.sums else self.sums or other.sums
+        return Spent(self.uses + other.uses, sums)
 
     def __neg__(self) -> "Spent":
         return Spent(-self.uses, list(map(_EXACT.minus, self.sums)))
 
     def uses_up(self, step: Step) -> bool:
-        out_of_uses = step.uses is not None and self.uses >= step.uses
-        return out_of_uses or any(map(ge, self.sums, step.caps))
+        if step.uses is not None and self.uses >= step.uses:
+            return True
+        return any(map(ge, self.sums, step.caps)) if self.sums else False
+
+
+_NOTHING, _ONE_USE = Spent(), Spent(1)
 
 
 class History(Protocol):
@@ -53,7 +57,7 @@ class Fit(msgspec.Struct, frozen=True):
     """`unverified` fails only on `from`; `spent` would fit, had its step uses and `total` left."""
     why: str = ""
     step: Step | None = None
-    cost: Spent = msgspec.field(default_factory=Spent)
+    cost: Spent = _NOTHING
 
     @property
     def fits(self) -> bool:
@@ -70,31 +74,33 @@ def nearest(fits: Sequence[Fit]) -> Fit | None:
 
 def fit(signed: SignedPlan, call: Call, history: History | None) -> Fit:
     """Without a history nothing counts as spent, and nothing as seen."""
-    tool = call.target.name
-    best = None
-    for tried, step in enumerate(signed.plan.candidates(call)):
+    best, missed, tried = None, None, 0
+    for step in signed.plan.candidates(call):
         if tried and tried * call.chars > MAX_MATCHED_CHARS:
             return Fit(signed, "misses", "its arguments are too large to be tried on so many steps")
-        found = _fit_step(signed, step, call, history)
-        if found.fits:
-            return found
-        best = nearest([best, found] if best else [found])
+        if step.args is None or step.args.holds(call.args):
+            found = _with_what_is_left(signed, step, call, history)
+            if found.state == "fits":
+                return found
+            best = nearest([best, found] if best else [found])
+        missed, tried = missed or step, tried + 1
     if best:
         return best
-    exact = signed.plan.first_step_for(tool)
-    miss = exact.args.miss(call.args) if exact and exact.args else None
+    missed = missed or signed.plan.first_step_for(call.target.name)
+    miss = missed.args.miss(call.args) if missed and missed.args else None
     return Fit(signed, "misses", str(miss) if miss else "no step names this tool")
 
 
-def _fit_step(signed: SignedPlan, step: Step, call: Call, history: History | None) -> Fit:
-    if miss := step.args and step.args.miss(call.args):
-        return Fit(signed, "misses", str(miss))
-    bindings = list(step.args.bindings(call.args)) if step.args and step.with_history else []
-    cost = Spent(1, _sums(step, bindings) if step.totals else ())
-    after = cost + history.spent(signed.id, step.position) if history and step.counts else cost
-    if step.uses is not None and after.uses > step.uses:
+def _with_what_is_left(signed: SignedPlan, step: Step, call: Call, history: History | None) -> Fit:
+    """For a step whose constraints hold: its uses, its totals and its `from` values."""
+    before = history.spent(signed.id, step.position) if history and step.counts else _NOTHING
+    if step.uses is not None and before.uses >= step.uses:
         return Fit(signed, "spent", "its step has no uses left")
-    for constraint, spent, cap in zip(step.totals, after.sums, step.caps, strict=True) if step.totals else ():
+    if not (step.with_history and step.args):
+        return Fit(signed, "fits", "", step, _ONE_USE)
+    bindings = list(step.args.bindings(call.args))
+    cost = Spent(1, _sums(step, bindings))
+    for constraint, spent, cap in zip(step.totals, (before + cost).sums, step.caps, strict=True):
         if spent > cap:
             return Fit(signed, "spent", str(Miss(constraint.where, "is more than is left of its `total`")))
     for binding in bindings:

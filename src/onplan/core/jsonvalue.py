@@ -3,7 +3,9 @@
 import hashlib
 import json
 import math
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from itertools import repeat
 from typing import Any, TypeAlias
 
 import msgspec
@@ -15,6 +17,8 @@ JsonObject: TypeAlias = dict[str, Any]
 
 _INTEGER_BOUND = 10**MAX_INTEGER_DIGITS
 _NESTING = (dict, list)
+_NUMERIC = frozenset({int, float, bool})
+_TEXT = frozenset({str})
 _CONTAINERS = (dict, list, tuple, Mapping)
 _KINDS = {str: "string", int: "number", float: "number", bool: "boolean", type(None): "null", list: "array"}
 _TOO_DEEP = f"it is nested more than {MAX_DEPTH} levels deep"
@@ -37,11 +41,9 @@ def loads(text: str | bytes) -> Json:
 
 
 def unique_keys(pairs: list[tuple[str, Json]]) -> JsonObject:
-    result: JsonObject = {}
-    for key, value in pairs:
-        if key in result:
-            raise BadJson(f"the key {key[:80]!r} appears twice")
-        result[key] = value
+    if len(result := dict(pairs)) < len(pairs):
+        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        raise BadJson(f"the key {repeated[:80]!r} appears twice")
     return result
 
 
@@ -57,7 +59,21 @@ def snapshot(value: object, max_bytes: int) -> Json:
 
     Tuples become lists, and paths become text.
     """
+    if type(value) is dict and _is_flat_and_plain(copy := value.copy(), max_bytes):
+        return copy
     return _Copier(max_bytes).copy(value, MAX_DEPTH)
+
+
+def _is_flat_and_plain(value: dict[Any, Any], room: int) -> bool:
+    """As most arguments are: ASCII text, modest numbers and booleans, which need no copy and no closer look."""
+    texts = list(value)
+    for item in value.values():
+        if (kind := type(item)) is str:
+            texts.append(item)
+        elif kind not in _NUMERIC or not -1e300 < item < 1e300:
+            return False
+    is_small = _TEXT.issuperset(map(type, value)) and sum(map(len, texts)) + 8 * len(value) + 4 <= room
+    return is_small and "".join(texts).isascii()
 
 
 class _Copier:
@@ -159,3 +175,14 @@ def scalars(value: Json, name: str = "") -> Iterator[tuple[str, Json]]:
             yield from scalars(item, name)
     else:
         yield name, value
+
+
+def texts_in(value: JsonObject, name: str = "") -> list[tuple[str, str]]:
+    """Those of `scalars` that are text."""
+    texts = list(zip(repeat(name), value))
+    for pair in value.items():
+        if isinstance(pair[1], str):
+            texts.append(pair)
+        elif isinstance(pair[1], _NESTING):
+            texts += [inner for inner in scalars(pair[1], pair[0]) if isinstance(inner[1], str)]
+    return texts

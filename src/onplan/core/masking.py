@@ -35,8 +35,11 @@ _CREDENTIALS = (
     r"(?s)()-----BEGIN [A-Z ]*PRIVATE KEY-----.*",
 )
 # Each pattern above needs one of these, in lower case. A short ASCII text with none is not searched.
-_SIGNS = re.compile(r"bearer|basic |://|=|passw|secret|token|key|onplan_|sk-|gh._|_pat_|glpat|xox|akia|eyj|-----")
-_SHORT_CHARS = 400
+_SIGNS = (
+    *("bearer", "basic ", "://", "=", "passw", "secret", "token", "key", "onplan_", "sk-", "_pat_", "glpat", "xox"),
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "akia", "eyj", "-----"),
+)
+_SHORT_CHARS = 1000
 
 
 @cache
@@ -46,14 +49,19 @@ def _compiled() -> tuple[Any, list[Any]]:
     return re2.compile("|".join(f"(?:{each})" for each in _CREDENTIALS)), list(map(re2.compile, _CREDENTIALS))
 
 
+def _shows_no_sign(text: str) -> bool:
+    return len(text) <= _SHORT_CHARS and text.isascii() and not any(map(text.lower().__contains__, _SIGNS))
+
+
 @lru_cache(maxsize=1024)
-def _is_named_so(ending: str) -> bool:
+def is_named_so(ending: str) -> bool:
+    """As `names_a_secret`, for a name that is known to be short."""
     return _SECRET_NAME.search(_WORD_BREAK.sub("_", ending).lower()) is not None
 
 
 def names_a_secret(name: str) -> bool:
     """True for `password`, `apiKey` and `GITHUB_TOKEN`; false for `max_tokens` and `author`."""
-    return _is_named_so(name[-64:])
+    return is_named_so(name[-64:])
 
 
 def _spellings(secrets: Iterable[str]) -> list[str]:
@@ -91,10 +99,14 @@ class Masker:
             text = text.replace(secret, MASK)
         return text
 
+    def surely_keeps(self, text: str) -> bool:
+        """Whether `mask` would leave each part of the text as it is."""
+        return _shows_no_sign(text) and not (self.knows_secrets and self.mask_configured(text) != text)
+
     def mask(self, text: str) -> str:
         """The result can always be encoded as UTF-8."""
         text = self.mask_configured(text)
-        if len(text) <= _SHORT_CHARS and text.isascii() and not _SIGNS.search(text.lower()):
+        if _shows_no_sign(text):
             return text
         text, (any_pattern, patterns) = text.encode(errors="backslashreplace").decode(), _compiled()
         if any_pattern.search(text):

@@ -40,13 +40,14 @@ class Frontier:
         self.size = size
         self._subtrees = [packed[at : at + HASH_BYTES] for at in range(0, len(packed), HASH_BYTES)]
 
-    def append(self, leaf: bytes) -> None:
-        node, carry = leaf, self.size
-        while carry & 1:
-            node = _node_hash(self._subtrees.pop(), node)
-            carry >>= 1
-        self._subtrees.append(node)
-        self.size += 1
+    def append(self, *leaves: bytes) -> None:
+        subtrees = self._subtrees
+        for carry, node in enumerate(leaves, self.size):
+            while carry & 1:
+                node = _node_hash(subtrees.pop(), node)
+                carry >>= 1
+            subtrees.append(node)
+        self.size += len(leaves)
 
     def root(self) -> bytes:
         if not self._subtrees:

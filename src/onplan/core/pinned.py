@@ -18,9 +18,11 @@ class PinIndex(Generic[T]):
         for place, (pin, item) in enumerate(items):
             self._items.append(item)
             (self._pinned.setdefault(pin[0], {}).setdefault(pin[1], []) if pin else self._unpinned).append(place)
+        if len(self._items) == 1:  # to try it is quicker than to look it up
+            self._pinned.clear()
 
     def possible(self, args: JsonObject) -> Sequence[T]:
-        """In their order, all but those that the call surely fails: it has another text in their pin's place."""
+        """In their order, those that the call may meet. It fails one that pins another text than it has."""
         if not self._pinned:
             return self._items
         places = self._unpinned.copy()

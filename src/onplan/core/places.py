@@ -6,15 +6,14 @@ import posixpath
 import re
 import unicodedata
 from collections.abc import Sequence
-from functools import lru_cache
 from urllib.parse import unquote, urlsplit
 
 from onplan.core.jsonvalue import Json
 
 _DRIVE = re.compile(r"[A-Za-z]:[\\/]")
 _LABELS = r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*"
-_HOST_NAME = re.compile(_LABELS)
-_NUMERIC_LABEL = re.compile(r"[0-9]+|0x[0-9a-f]*")
+# The last label is no number: clients read 0x7f.1 and 2130706433 as addresses.
+_HOST_NAME = re.compile(r"(?:[a-z0-9_-]{1,63}+\.)*+(?![0-9]+$|0x[0-9a-f]*$)[a-z0-9_-]{1,63}")
 _NEVER_IN_A_URL = re.compile(r"[\\\s\x00-\x1f\x7f]")
 # No `%` or `!`: mail servers can route on them, to another domain.
 _ADDRESS = re.compile(rf"[a-z0-9#$&'*+/=?^_`{{|}}~.-]{{1,64}}@({_LABELS})", re.IGNORECASE | re.ASCII)
@@ -51,16 +50,15 @@ def _loosely(path: str) -> str:
 
 def canonical_host(host: str) -> str | None:
     host = host.lower().removesuffix(".") if host.isascii() else ""
+    if _HOST_NAME.fullmatch(host):
+        return host
     try:
         address = ipaddress.ip_address(host)
     except ValueError:
-        # Clients read 0x7f.1 and 2130706433 as addresses.
-        is_name = _HOST_NAME.fullmatch(host) and not _NUMERIC_LABEL.fullmatch(host.rpartition(".")[2])
-        return host if is_name else None
+        return None
     return str(getattr(address, "ipv4_mapped", None) or address)
 
 
-@lru_cache(maxsize=256)
 def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
@@ -93,9 +91,10 @@ class Hosts:
 
     def __init__(self, entries: Sequence[str]) -> None:
         self._entries = [_host_entry(entry) for entry in entries]
+        self._on_any_port = {name for below, name, port in self._entries if not below and port is None}
 
     def has(self, host: str, port: int | None = None) -> bool:
-        return any(
+        return host in self._on_any_port or any(
             (host.endswith(f".{name}") if below else host == name) and only_port in (None, port)
             for below, name, only_port in self._entries
         )

@@ -35,11 +35,8 @@ class Step:
         self.caps = [Decimal(repr(constraint.spec["total"])) for constraint in self.totals]
         self.feeds: dict[str, Source] = {}
         """The `from` constraints of later steps that take this step's results, by key."""
-
-    @property
-    def counts(self) -> bool:
-        """Whether a call that fits it leaves anything to remember."""
-        return self.uses is not None or bool(self.totals or self.feeds)
+        self.counts = self.uses is not None or bool(self.totals)
+        """Whether a call that fits it leaves anything to remember. One that feeds others does too."""
 
     @property
     def label(self) -> str:
@@ -61,6 +58,7 @@ def _connect_sources(step: Step, earlier: dict[str, Step]) -> None:
                     problem = f"`from` names {quoted(name)}, which is the id of no earlier step in this plan. {hint}"
                     raise InvalidPlan(f"{step.label}, argument {constraint.where}: {problem}")
                 earlier[name].feeds[source.key] = source
+                earlier[name].counts = True
 
 
 class Plan:
@@ -91,8 +89,10 @@ class Plan:
     def candidates(self, call: Call) -> Iterable[Step]:
         """In plan order, the steps that its arguments could fit."""
         tool = call.target.name
-        loose = self._loose[tool].possible(call.args) if tool in self._loose else ()
-        if exact := self._exact.get(tool):
+        if tool not in self._loose:
+            return ()
+        loose = self._loose[tool].possible(call.args)
+        if exact := self._exact[tool]:
             return heapq.merge(exact.get(call.args_digest, ()), loose, key=attrgetter("position"))
         return loose
 

@@ -18,8 +18,8 @@ from onplan.core.wording import quoted
 class Findings(msgspec.Struct):
     """What the rules make of one call, each list in order of rule id."""
 
-    matched: list[Rule] = msgspec.field(default_factory=list)
-    errors: list[tuple[Rule, str]] = msgspec.field(default_factory=list)
+    matched: list[Rule]
+    errors: list[tuple[Rule, str]]
 
 
 class Policy:
@@ -43,12 +43,16 @@ class Policy:
         selecting = (rule for rule in named if not all(rule.unmet_selector(target, each, risk) for each in callers))
         return PinIndex((rule.pin, rule) for rule in selecting)
 
-    def evaluate(self, call: Call, callers: Sequence[Caller], risk: Risk, exposed: bool) -> Findings:
+    def evaluate(self, call: Call, callers: tuple[Caller, ...], risk: Risk, exposed: bool) -> Findings:
         """`callers` is the agent and each one that delegated to it."""
-        findings = Findings()
-        for rule in self._rules_selecting(call.target, tuple(callers), risk).possible(call.args):
+        findings = Findings([], [])
+        for rule in self._rules_selecting(call.target, callers, risk).possible(call.args):
             try:
-                if rule.agrees([rule.unmet_key(call, caller, risk, exposed) is None for caller in callers]):
+                if len(callers) == 1:
+                    matches = rule.unmet_condition(call, callers[0], risk, exposed) is None
+                else:
+                    matches = rule.agrees([rule.unmet_key(call, each, risk, exposed) is None for each in callers])
+                if matches:
                     findings.matched.append(rule)
             except Unevaluable as error:
                 findings.errors.append((rule, str(error)))

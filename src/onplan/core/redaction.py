@@ -1,13 +1,28 @@
 """The form in which arguments and steps enter the audit record."""
 
 import math
+import re
 from collections.abc import Callable
 
-from onplan.core.jsonvalue import Json
+from onplan.core.jsonvalue import Json, encoded
 from onplan.core.limits import MAX_AUDIT_STRING_CHARS, MAX_AUDIT_VALUES
-from onplan.core.masking import MASK, Masker, names_a_secret
+from onplan.core.masking import MASK, Masker, is_named_so, names_a_secret
 
 PLACE_NAME_CHARS = 100
+_SURELY_UNCUT_BYTES = min(MAX_AUDIT_STRING_CHARS, 2 * MAX_AUDIT_VALUES)
+_KEY = re.compile(r'"([^"]*+)(?=":)')
+
+
+def is_surely_whole(value: Json, masker: Masker) -> bool:
+    """Whether a Redactor would change nothing. For most records one look at their JSON shows it."""
+    try:
+        data = encoded(value)
+    except UnicodeEncodeError:
+        return False
+    if len(data) >= _SURELY_UNCUT_BYTES or b"\\" in data:  # with no escape, each string stands in it as it is
+        return False
+    text = data.decode()
+    return masker.surely_keeps(text) and not ('":' in text and any(map(is_named_so, _KEY.findall(text))))
 
 
 class Redactor:

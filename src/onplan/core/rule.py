@@ -102,9 +102,10 @@ class Rule:
 
     def unmet_key(self, call: Call, caller: Caller, risk: Risk, exposed: bool) -> str | None:
         """None if it matches. For a target that the rule `names`, and leaving its rate aside. Raises Unevaluable."""
-        if key := self.unmet_selector(call.target, caller, risk):
-            return key
-        miss = self.miss("args", call)
+        return self.unmet_selector(call.target, caller, risk) or self.unmet_condition(call, caller, risk, exposed)
+
+    def unmet_condition(self, call: Call, caller: Caller, risk: Risk, exposed: bool) -> str | None:
+        miss = self._args and self.miss("args", call)
         if miss and (miss.certain or self.effect == "allow"):
             return "args"
         if self._unless:
@@ -112,7 +113,10 @@ class Rule:
             # Doubt about the exception keeps a block or hold in force, and an allow out of force.
             if miss is None or (self.effect == "allow" and not miss.certain):
                 return "unless"
-        return None if self.when is None or self.when.holds(_variables(call, caller, risk, exposed)) else "when"
+        if self.when is None:
+            return None
+        facts = _facts(call.target, caller, risk, exposed) if self.when.facts else {}
+        return None if self.when.holds(call.args, facts) else "when"
 
     def miss(self, key: str, call: Call) -> Miss | None:
         """Why the call does not meet the constraints under `args` or `unless`."""
@@ -129,11 +133,9 @@ class Rule:
         return call.target.name in self.globs.get(call.target.kind, ())
 
 
-def _variables(call: Call, caller: Caller, risk: Risk, exposed: bool) -> JsonObject:
-    target = call.target
+def _facts(target: Target, caller: Caller, risk: Risk, exposed: bool) -> JsonObject:
     return {
         **{kind: target.name if kind == target.kind else "" for kind in _KINDS},
-        "args": call.args,
         "server": target.server or "",
         "risk": risk,
         "labels": list(target.labels),

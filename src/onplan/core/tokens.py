@@ -19,6 +19,7 @@ from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_TOKEN_CHARS
 from onplan.core.merkle import Tree, leaf_hash, proves_inclusion
 from onplan.core.plan import Plan
+from onplan.core.values import cached_property
 
 # The type names the format's version, and keeps any other JWT from passing as an intent token.
 TOKEN_TYPE = "onplan-intent-v1+jwt"
@@ -53,7 +54,7 @@ class SignedPlan:
     tree: Tree = field(repr=False)
     plan: Plan = field(repr=False)
 
-    @property
+    @cached_property
     def id(self) -> str:
         return self.claims.jti
 

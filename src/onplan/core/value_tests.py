@@ -17,6 +17,8 @@ from onplan.core.sql.query import sql_test
 
 Test = Callable[[Json], bool | None]
 
+_NUMBERS = (int, float)
+
 
 def number(operand: Json) -> int | float:
     if kind_of(operand) != "number" or (isinstance(operand, float) and not math.isfinite(operand)):
@@ -39,6 +41,8 @@ def _on(kind: str, test: Test) -> Test:
 
 
 def _equals(operand: Json) -> Test:
+    if isinstance(operand, str):
+        return lambda value: value == operand if isinstance(value, str) else None
     return _on(kind_of(operand), lambda value: same(value, operand))
 
 
@@ -51,12 +55,12 @@ def _one_of(operand: Json) -> Test:
 
 def _min(operand: Json) -> Test:
     least = number(operand)
-    return _on("number", lambda value: bool(value >= least))
+    return lambda value: value >= least if type(value) in _NUMBERS else None
 
 
 def _max(operand: Json) -> Test:
     most = number(operand)
-    return _on("number", lambda value: bool(value <= most))
+    return lambda value: value <= most if type(value) in _NUMBERS else None
 
 
 def _total(operand: Json) -> Test:
@@ -90,7 +94,7 @@ def _regex(operand: Json) -> Test:
 def _max_length(operand: Json) -> Test:
     if not is_whole(operand) or operand < 0:
         raise ValueError("takes a whole number of characters")
-    return _on("string", lambda value: len(value) <= operand)
+    return lambda value: len(value) <= operand if isinstance(value, str) else None
 
 
 def _under(operand: Json) -> Test:
@@ -104,7 +108,7 @@ def _email(operand: Json) -> Test:
     if any("@" in entry for entry in strings(operand)):
         raise ValueError("takes domains such as example.com; for whole addresses use `one_of`")
     domains = places.Hosts(strings(operand))
-    return _on("string", lambda value: domains.has(domain) if (domain := places.email_domain(value)) else None)
+    return lambda value: domains.has(at) if isinstance(value, str) and (at := places.email_domain(value)) else None
 
 
 def _links(operand: Json) -> Test:

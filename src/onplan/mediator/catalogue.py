@@ -2,9 +2,10 @@
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from typing import TYPE_CHECKING, Literal
+
+import msgspec
 
 from onplan.config import Config
 from onplan.config.model import ToolSource
@@ -24,21 +25,21 @@ if TYPE_CHECKING:
 
 NamedKind = Literal["tool", "prompt"]
 _NAMED_KINDS: tuple[NamedKind, ...] = ("tool", "prompt")
+_LOCAL_TOOLS_KEPT = 4096
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(msgspec.Struct, frozen=True):
     target: Target
     own_name: str
     """What its server calls it."""
     definition: JsonObject
     state: Literal["pinned", "new", "changed", "excluded", "unusable"] = "pinned"
     output_schema: Schema | None = None
-    mirrors: Mirrors = field(default_factory=dict)
+    mirrors: Mirrors = msgspec.field(default_factory=dict)
 
 
 class Catalogue:
-    """Its tables are replaced, never changed, so that other threads can read them."""
+    """Its tables are replaced or added to, never changed, so that other threads can read them."""
 
     def __init__(self, config: Config, lacking: Collection[str] = ()) -> None:
         """`lacking` are the `per` servers of which the caller has no copy."""
@@ -46,8 +47,10 @@ class Catalogue:
         self._lacking = lacking
         self._sources: dict[str, ToolSource] = {**config.servers, **config.tool_groups}
         self._by_server: dict[str, list[Entry]] = {}
-        self._by_name: dict[tuple[NamedKind, str], Entry] = {}
+        self.listed: dict[tuple[Kind, str], Entry] = {}
+        """By real name, and by alias."""
         self._aliases: dict[tuple[NamedKind, str], str] = {}
+        self._local: dict[str, Entry] = {}
         self.listings: dict[str, Listing] = {}
         self.withheld_instructions: frozenset[str] = frozenset()
 
@@ -80,12 +83,15 @@ class Catalogue:
 
     def find(self, kind: NamedKind, name: str) -> Entry:
         """`name` is a real name or an alias."""
-        if entry := self._by_name.get((kind, name)):
+        if entry := self.listed.get((kind, name)) or (kind == "tool" and self._local.get(name)):
             return entry
         source = self.owner(name) if len(name) <= MAX_NAME_CHARS and name.isprintable() else None
         own_name = name.removeprefix(f"{source}__")
         if source in self._config.tool_groups and kind == "tool" and own_name:
-            return self._local_tool(source, own_name)
+            entry = self._local_tool(source, own_name)
+            if len(self._local) < _LOCAL_TOOLS_KEPT:
+                self._local[name] = entry
+            return entry
         if source in self._config.servers and source not in self.listings:
             note = f"the server {quoted(source)} is not connected. `onplan status` says why"
             return Entry(
@@ -146,7 +152,7 @@ class Catalogue:
         return _with_schemas(entry) if kind == "tool" else entry
 
     def _index(self) -> None:
-        by_name: dict[tuple[NamedKind, str], Entry] = {}
+        by_name: dict[tuple[Kind, str], Entry] = {}
         aliases: dict[tuple[NamedKind, str], str] = {}
         for kind in _NAMED_KINDS:
             own = [entry for entry in self.entries(kind) if self.owner(entry.target.name) == entry.target.server]
@@ -159,7 +165,7 @@ class Catalogue:
                 aliases[kind, name] = alias if self.owner(alias) in (None, entry.target.server) else name
                 by_name.setdefault((kind, aliases[kind, name]), entry)
                 by_name[kind, name] = entry
-        self._by_name, self._aliases = by_name, aliases
+        self.listed, self._aliases = by_name, aliases
 
 
 def _risk(settings: ToolSource, tool: str, hints: object) -> Risk:

@@ -19,21 +19,16 @@ def examine(request: Request, target: Target, own_files: OwnFiles) -> Call:
         pointing = {"uri": request.name} if request.kind == "resource" and target.server else request.args
         reaches_state = own_files.argument_that_reaches(pointing, target)
         url = target.risk == "read" and given_a_url(request.args)
-        if _is_reading_command(target, request.args):
+        if target.name == host_tools.SHELL and _is_reading_command(target, request.args):
             target = replace(target, risk="read")
-        return Call(
-            target,
-            request.args,
-            problem,
-            reaches_state,
-            url or (not target.listed and reaches_the_web(target.name)),
-        )
+        url = url or (not target.listed and reaches_the_web(target.name))
+        return Call(target, request.args, problem, reaches_state, url)
     except Exception as error:  # noqa: BLE001 - whatever goes wrong in a check, the call must not run
         return Call(target, request.args, check_failure=type(error).__name__)
 
 
 def _is_reading_command(target: Target, args: JsonObject) -> bool:
     """A config that makes the shell `destructive` has every command decided as one."""
-    if (target.name, target.risk, target.pin) != (host_tools.SHELL, "write", "") or args.keys() - {"command", "cwd"}:
+    if (target.risk, target.pin) != ("write", "") or args.keys() - {"command", "cwd"}:
         return False
     return isinstance(args.get("command"), str) and shell.only_reads(args["command"], elsewhere="cwd" in args)

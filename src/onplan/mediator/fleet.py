@@ -5,12 +5,13 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from onplan.config.views import view_of
 from onplan.core import plan_tool
 from onplan.core.call import Owner
 from onplan.core.errors import StoreError, UpstreamError
-from onplan.core.jsonvalue import JsonObject
+from onplan.core.jsonvalue import JsonObject, digest
 from onplan.core.wording import did_you_mean
 from onplan.mediator import idle_rules
 from onplan.mediator.asking import offered
@@ -18,6 +19,7 @@ from onplan.mediator.catalogue import Catalogue
 from onplan.mediator.installation import Installation, logger
 from onplan.mediator.link import LIST_CHANGES, RESOURCE_UPDATED, Link
 from onplan.mediator.party import Front, Party
+from onplan.protocol import messages
 from onplan.protocol.revisions import LISTS, declares
 from onplan.upstream import Listing, Trace
 from onplan.upstream.tasks import Tasks, wait_all
@@ -28,6 +30,20 @@ Listener = Callable[[str, str, JsonObject], None]
 _RELISTING_SECONDS = 5.0
 _DRAIN_POLL_SECONDS = 0.1
 _SECRETS_SECONDS = 2.0
+_OFFERS_KEPT = 64
+_DECLARATION_BYTES_KEPT = 4096
+
+
+@dataclass(frozen=True)
+class Offers:
+    """What a fleet's servers would be told of one client."""
+
+    told: dict[str, JsonObject]
+    digest: str
+    mismatched: list[Link]
+    """The links whose servers were told something else."""
+    unshared: list[Link]
+    """Those too whose servers could ask this client something, which must not be another's question."""
 
 
 class Fleet:
@@ -60,6 +76,7 @@ class Fleet:
         self._base = base
         self._trace = trace
         self._own: set[Link] = set()
+        self._offers: dict[bytes, Offers] = {}
         self._watched: dict[str, Counter[str]] = {}
         self._warned: set[str] = base._warned if base else set()
         self._background = Tasks()
@@ -74,7 +91,7 @@ class Fleet:
         for fault in filter(None, view.lacking.values()):
             self._warn(fault)
         self.links = {name: self._link_for(name) for name in self.config.servers}
-        self.catalogue, self.config_warnings = Catalogue(self.config, view.lacking), {}
+        self.catalogue, self.config_warnings, self._offers = Catalogue(self.config, view.lacking), {}, {}
         for link in set(before.values()) - set(self.links.values()):
             self._let_go(link)
         for name, link in self.links.items():
@@ -116,7 +133,19 @@ class Fleet:
         """Whether another client could not borrow all of this fleet's. `alone` is the only one that there can be."""
         if not (client or self._client):
             return False
-        return not all(self._lends(link, client, alone=alone) for link in self.links.values())
+        offers = self.offers(client)
+        return not all(link.is_modern for link in (offers.mismatched if alone else offers.unshared))
+
+    def offers(self, client: JsonObject) -> Offers:
+        """Kept, since it takes a look at every server, and a client declares the same with each request."""
+        declared = messages.encode(client)
+        if (offers := self._offers.get(declared)) is None:
+            offers = self._work_out_offers(client)
+            if len(self._offers) >= _OFFERS_KEPT:
+                self._offers.clear()
+            if len(declared) <= _DECLARATION_BYTES_KEPT:
+                self._offers[declared] = offers
+        return offers
 
     @property
     def busy(self) -> bool:
@@ -196,6 +225,16 @@ class Fleet:
                 return True
         return False
 
+    def _work_out_offers(self, client: JsonObject) -> Offers:
+        told = {name: offered(client, server, self.front) for name, server in self.config.servers.items()}
+        links = [link for name, link in self.links.items() if not self.config.servers[name].shared]
+        return Offers(
+            told=told,
+            digest=digest(list(told.values())),
+            mismatched=[link for link in links if told[link.name] != link.switchboard.capabilities()],
+            unshared=[link for link in links if told[link.name] or link.switchboard.capabilities()],
+        )
+
     def _arrange_with_borrowers(self) -> None:
         self.arrange()
         for borrower in self.borrowers:
@@ -207,9 +246,7 @@ class Fleet:
         declared = offered(client, server, self.front)
         lent = self._base.links.get(name) if self._base else None
         # Servers of different owners are never the same connection.
-        can_borrow = (
-            self._base and lent and lent.is_connection_of(server) and self._base._lends(lent, client, alone=False)
-        )
+        can_borrow = self._base and lent and lent.is_connection_of(server) and self._base._lends(lent, client)
         # A lane keeps what its server holds for it. Any other fleet gives way to a server that everyone now has.
         keeps = kept in self._own and (self._client or not can_borrow)
         if keeps and kept and kept.is_connection_of(server) and kept.switchboard.capabilities() == declared:
@@ -221,12 +258,8 @@ class Fleet:
         link.upstream.start()
         return link
 
-    def _lends(self, link: Link, client: JsonObject, *, alone: bool) -> bool:
-        server = self.config.servers[link.name]
-        if server.shared or link.is_modern:
-            return True
-        wanted = offered(client, server, self.front)
-        return wanted == link.switchboard.capabilities() and (alone or not wanted)
+    def _lends(self, link: Link, client: JsonObject) -> bool:
+        return link.is_modern or link not in self.offers(client).unshared
 
     def _let_go(self, link: Link) -> None:
         link.users.discard(self)

@@ -10,7 +10,6 @@ from onplan.core.schema import Schema
 from onplan.core.values import replace
 from onplan.core.wording import quoted
 from onplan.mediator import observing
-from onplan.mediator.asking import offered
 from onplan.mediator.catalogue import Entry
 from onplan.mediator.fleet import Fleet
 from onplan.mediator.link import Link
@@ -18,7 +17,7 @@ from onplan.mediator.party import Relay
 from onplan.mediator.request import Request
 from onplan.protocol.revisions import METHOD_OF, TASKS_EXTENSION
 from onplan.telemetry.context import with_carrier
-from onplan.telemetry.spans import Span
+from onplan.telemetry.spans import UNTRACED, Span
 from onplan.upstream import Reply
 
 
@@ -34,31 +33,34 @@ def params_of(kind: Kind, own_name: str, args: JsonObject) -> JsonObject:
     return {"uri": own_name} if kind == "resource" else {"name": own_name, "arguments": args}
 
 
-async def forward(fleet: Fleet, entry: Entry, request: Request, relay: Relay, parent: Span) -> Reply:
+async def forward(fleet: Fleet, link: Link, entry: Entry, request: Request, relay: Relay, parent: Span) -> Reply:
     target = entry.target
-    link = link_to(fleet, target.server)
 
     def still_as_decided() -> None:
         # A server can restart with other definitions between the decision and the send.
-        if (
-            target.kind in ("tool", "prompt")
-            and fleet.catalogue.find(target.kind, target.name).target.pin != target.pin
-        ):
-            raise changed(target.name, link.name)
+        if target.kind == "tool" or target.kind == "prompt":
+            now = fleet.catalogue.listed.get((target.kind, target.name))
+            if now is None or now.target.pin != target.pin:
+                raise changed(target.name, link.name)
 
-    params = {**request.passed, **params_of(target.kind, entry.own_name, request.args)}
-    with parent.child() as span:
-        observing.note_request(span, target, entry.own_name, link, fleet.config.masker)
-        params = with_carrier(params, span.carrier)
-        reply = await ask_server(fleet, link, METHOD_OF[target.kind], params, relay, entry.own_name, still_as_decided)
-        observing.note_reply(span, reply)
+    method, params = METHOD_OF[target.kind], {**request.passed, **params_of(target.kind, entry.own_name, request.args)}
+    if parent is UNTRACED:
+        reply = await ask_server(fleet, link, method, params, relay, entry.own_name, still_as_decided)
+    else:
+        with parent.child() as span:
+            observing.note_request(span, target, entry.own_name, link, fleet.config.masker)
+            params = with_carrier(params, span.carrier)
+            reply = await ask_server(fleet, link, method, params, relay, entry.own_name, still_as_decided)
+            observing.note_reply(span, reply)
     if not is_complete(reply):
         return reply
-    try:
-        require_valid_output(target.name, link.name, entry.output_schema, reply.result)
-    except UpstreamError as error:  # it may name a key of the result
-        raise UpstreamError(fleet.config.masker.mask(str(error)), error.server, error.kind) from None
-    return replace(reply, result=link.clean(reply.result))
+    if entry.output_schema:
+        try:
+            require_valid_output(target.name, link.name, entry.output_schema, reply.result)
+        except UpstreamError as error:  # it may name a key of the result
+            raise UpstreamError(fleet.config.masker.mask(str(error)), error.server, error.kind) from None
+    result = link.clean(reply.result)
+    return reply if result is reply.result else replace(reply, result=result)
 
 
 async def ask_server(
@@ -71,8 +73,8 @@ async def ask_server(
     before_send: Callable[[], None] | None = None,
 ) -> Reply:
     server = fleet.config.servers[link.name]
-    relay.name = tool
-    relay.capabilities = for_modern_server(offered(relay.party.capabilities, server, fleet.front), relay.one_round)
+    relay.name, client = tool, relay.party.capabilities
+    relay.capabilities = for_modern_server(fleet.offers(client).told[link.name], relay.one_round) if client else {}
     report = relay.on_progress
     on_progress = (lambda progress: report(link.clean(progress))) if report else None
     try:
@@ -92,15 +94,12 @@ async def ask_server(
 
 
 def for_modern_server(capabilities: JsonObject, takes_tasks: bool) -> JsonObject:
-    extensions = {
-        name: value
-        for name, value in capabilities.get("extensions", {}).items()
-        if takes_tasks or name != TASKS_EXTENSION
-    }
-    told: JsonObject = {
-        name: {} if name == "roots" else value for name, value in capabilities.items() if name != "extensions"
-    }
-    return {**told, "extensions": extensions} if extensions else told
+    told = {**capabilities, "roots": {}} if "roots" in capabilities else capabilities
+    if takes_tasks or TASKS_EXTENSION not in told.get("extensions", ()):
+        return told
+    extensions = {name: value for name, value in told["extensions"].items() if name != TASKS_EXTENSION}
+    rest = {name: value for name, value in told.items() if name != "extensions"}
+    return {**rest, "extensions": extensions} if extensions else rest
 
 
 def is_complete(reply: Reply) -> bool:

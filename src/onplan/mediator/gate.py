@@ -7,8 +7,8 @@ from collections.abc import Sequence
 
 import msgspec
 
-from onplan.core.call import Call
-from onplan.core.decision import Ruling, Situation, decide, verdict
+from onplan.core.call import Call, Caller
+from onplan.core.decision import Footing, Ruling, Situation, decide, verdict
 from onplan.core.errors import InvalidToken
 from onplan.core.fitting import Fit, Spent
 from onplan.core.holds import Hold, hold_key
@@ -17,10 +17,12 @@ from onplan.core.redaction import map_text
 from onplan.core.rule import Rule
 from onplan.core.values import replace
 from onplan.core.verdict import Decision
+from onplan.mediator.grounds import grounds_of
 from onplan.mediator.installation import Installation
 from onplan.mediator.notices.announcing import announce
-from onplan.mediator.runs import Scope, enter, expose, identity
+from onplan.mediator.runs import Scope, enter, expose
 from onplan.store import Transaction
+from onplan.store.records import RecordedFooting
 from onplan.store.runs import Run
 
 _CREDITS_RECORDED = 20
@@ -42,38 +44,40 @@ class Admission(msgspec.Struct, frozen=True):
 
     @property
     def feeds(self) -> bool:
-        return any(credit.step and credit.step.feeds for credit in self.credits)
+        for credit in self.credits:  # noqa: SIM110 - a generator would double the cost
+            if credit.step and credit.step.feeds:
+                return True
+        return False
 
 
 class Gate:
+    _run: Run
+    """Set unless the call is turned away at its token."""
+    _stored_hold: Hold | None = None
+
     def __init__(self, home: Installation, tx: Transaction, scope: Scope, call: Call, now: float) -> None:
         self._home = home
         self._tx = tx
         self._scope = scope
         self._call = call
         self._now = now
-        self._run = Run(scope.run, scope.caller)
-        self._stored_hold: Hold | None = None
 
     def admit(self, *, spend: bool, waiting_on: str | None = None, trace_id: str | None = None) -> Admission:
         """With `spend` false an allowed call leaves no trace. `waiting_on` is a hold that is recorded already."""
         situation = self._situation()
-        ruling = decide(situation, self._home.config.policy, self)
-        hold = situation.hold
-        if ruling.decision.action == "hold" and ruling.decision.enforced:
+        ruling, hold = decide(situation, self._home.config.policy, self), situation.hold
+        is_held = ruling.decision.action == "hold" and ruling.decision.enforced
+        if is_held:
             ruling, hold = self._open_or_join(situation, ruling)
-        decision = ruling.decision
-        facts = self._facts(situation)
-        if trace_id:
-            facts["trace_id"] = trace_id
-        still_waiting = decision.action == "hold" and decision.hold_id is not None and decision.hold_id == waiting_on
+        decision, facts = ruling.decision, self._facts(situation.caller, trace_id)
+        still_waiting = is_held and decision.hold_id is not None and decision.hold_id == waiting_on
         recorded = not still_waiting and (spend or decision.action != "allow")
         if recorded:
             self._record(situation, ruling, hold, facts)
         if spend and decision.allowed:
             self._spend(ruling, hold)
         plan = situation.presented.signed.id if situation.presented else None
-        return Admission(decision, ruling.credits, facts, plan, recorded=recorded)
+        return Admission(decision, ruling.credits, facts, plan, None, recorded)
 
     def readmit(self, admission: Admission) -> Decision:
         """For a later round of a call. It is recorded only if it is stopped."""
@@ -86,19 +90,19 @@ class Gate:
             self._record(situation, ruling, None, admission.facts)
         return ruling.decision
 
-    def preview(self) -> Situation:
-        """For a run that exists, what `admit` would decide on. It writes nothing."""
-        return self._situation()
-
-    def _facts(self, situation: Situation) -> JsonObject:
+    def _facts(self, caller: Caller, trace_id: str | None) -> JsonObject:
         target = self._call.target
-        return {
+        facts = {
             "request_id": f"c_{_numbers.getrandbits(96):024x}",
-            **identity(self._run.id or None, situation.caller),
+            "run": self._scope.run or None,
+            "agent": caller.agent,
+            "user": caller.user,
+            "tenant": caller.tenant,
             "server": target.server,
             "tool": target.name,
             "type": target.kind,
         }
+        return {**facts, "trace_id": trace_id} if trace_id else facts
 
     def spent(self, plan_id: str, position: int) -> Spent:
         return self._tx.plans.spent(plan_id, position)
@@ -111,52 +115,59 @@ class Gate:
 
     def _situation(self) -> Situation:
         scope = self._scope
-        bare = Situation(
-            call=self._call,
-            caller=scope.caller,
-            run=scope.run,
-            now=self._now,
-            exposed=True,
-            block_unplanned=scope.block_unplanned,
-            token_problem=scope.token_problem,
-            enforce=self._home.config.settings.enforce,
-        )
         try:
-            return bare if scope.token_problem else self._within_run(bare)
+            return self._within_run()
         except InvalidToken as error:
-            return replace(bare, token_problem=str(error))
+            return Situation(
+                call=self._call,
+                caller=scope.caller,
+                run=scope.run,
+                now=self._now,
+                exposed=True,
+                block_unplanned=scope.block_unplanned,
+                token_problem=str(error),
+                enforce=self._home.config.settings.enforce,
+            )
 
-    def _within_run(self, bare: Situation) -> Situation:
-        home, tx, call, now = self._home, self._tx, self._call, self._now
-        run, caller = enter(home, tx, self._scope, now)
+    def _within_run(self) -> Situation:
+        home, tx, call, scope, now = self._home, self._tx, self._call, self._scope, self._now
+        run, caller = enter(home, tx, scope, now)
         self._run = run
-        lineage = home.lineage(tx, self._scope.plan or run.current_plan)
-        if self._scope.tokenless and lineage and now >= lineage[0].signed.claims.exp:
-            lineage = []
-        proven = self._scope.proven
-        agents = dict.fromkeys(plan.signed.claims.sub for plan in lineage[1:])
-        delegators = [replace(run.owner, agent=agent) for agent in agents]
         usable = call.target.standing == "offered" and not call.args_problem
-        others = tx.plans.open_to(run.id, call, now) if usable else []
-        named = {run.current_plan, run.backing_plan, *others}
-        plans = {plan_id: home.standing(tx, plan_id) for plan_id in named if plan_id}
-        self._stored_hold = tx.holds.live(hold_key(call, caller), now) if usable and tx.holds.any_live(now) else None
-        return replace(
-            bare,
+        tool = call.target.name if usable and call.target.kind == "tool" else None
+        grounds = grounds_of(home, tx, run, scope.plan or run.current_plan, tool)
+        if scope.tokenless and grounds.presented and now >= grounds.presented.signed.claims.exp:
+            grounds = grounds_of(home, tx, run, None, tool)
+        presented, others, proven = grounds.presented, grounds.open_plans, scope.proven
+        if tool and grounds.has_exact_steps:
+            exact = tx.plans.with_steps(run.id, tool, call.args_digest)
+            others = [*others, *(home.standing(tx, plan_id) for plan_id in exact)]
+        situation = Situation(
+            call=call,
             caller=caller,
+            run=run.id,
+            now=now,
             exposed=run.exposed,
+            block_unplanned=scope.block_unplanned,
             stopped=run.stopped,
-            presented=lineage[0] if lineage else None,
-            proven_step=proven[1] if proven and lineage and proven[0] == lineage[0].signed.id else None,
-            ancestors=lineage[1:],
-            delegators=delegators,
-            current=plans.get(run.current_plan or ""),
-            backing=plans.get(run.backing_plan or ""),
-            other_plans=[plans[plan_id] for plan_id in others],
-            hold=self._stored_hold and self._stored_hold.delegated_by(agents),
-            delegators_holds=[hold for who in delegators if (hold := tx.holds.live(hold_key(call, who), now))],
-            tool_approved=usable and call.target.kind == "tool" and tx.runs.tool_is_approved(run.id, call.target.name),
+            presented=presented,
+            proven_step=proven[1] if proven and presented and proven[0] == presented.signed.id else None,
+            ancestors=grounds.ancestors,
+            delegators=grounds.delegators,
+            current=grounds.current,
+            backing=grounds.backing,
+            other_plans=others,
+            tool_approved=grounds.tool_approved,
+            enforce=home.config.settings.enforce,
         )
+        return self._with_holds(situation) if usable and now < grounds.holds_until else situation
+
+    def _with_holds(self, situation: Situation) -> Situation:
+        callers = (situation.caller, *situation.delegators)
+        own, *theirs = (self._tx.holds.live(hold_key(self._call, who), self._now) for who in callers)
+        self._stored_hold = own
+        hold = own and own.delegated_by(who.agent for who in situation.delegators)
+        return replace(situation, hold=hold, delegators_holds=list(filter(None, theirs)))
 
     def _open_or_join(self, situation: Situation, ruling: Ruling) -> tuple[Ruling, Hold | None]:
         hold, cap = situation.hold, self._home.config.settings.max_pending_holds
@@ -206,51 +217,54 @@ class Gate:
                 tx.rates.count(self._counter(rule), rule.rate, self._now)
         if hold and hold.state in ("approved", "pending"):
             tx.holds.save(hold.after("use" if hold.state == "approved" else "overtake"))
-        if target.exposes:
+        if target.exposes and not self._run.exposed:
             expose(self._home, tx, self._run, f"it was given the result of {target.name}")
 
     def _record(self, situation: Situation, ruling: Ruling, hold: Hold | None, facts: JsonObject) -> None:
-        decision = ruling.decision
-        self._home.record(
-            self._tx,
-            "decision",
+        decision, caller, credited = ruling.decision, situation.caller, []
+        for credit in ruling.credits[:_CREDITS_RECORDED]:
+            if credit.step:
+                credited.append((credit.plan.id, credit.step.position))
+        record = {
+            "time": None,
+            "kind": "decision",
+            "tool": None,
+            "action": decision.action,
+            "reason": decision.reason,
             **facts,
-            action=decision.action,
-            reason=decision.reason,
-            line=ruling.line,
-            rule=decision.rule,
-            message=decision.message,
-            enforced=decision.enforced,
-            risk=ruling.risk or self._call.target.risk,
-            exposed=situation.exposed,
-            groups=list(situation.caller.groups),
-            scopes=list(situation.caller.scopes),
-            plan=situation.presented.signed.id if situation.presented else None,
-            credited=[[fit.plan.id, fit.step.position] for fit in ruling.credits[:_CREDITS_RECORDED] if fit.step],
-            footing=_footing(situation, ruling),
-            policy_revision=self._home.config.policy.revision,
-            hold_id=hold.id if hold else None,
-            approval=hold.state if hold else None,
-            approvers=[approver.name for approver in hold.approvers] if hold else [],
-            args=self._call.args,
-        )
+            "line": ruling.line,
+            "rule": decision.rule,
+            "message": decision.message,
+            "enforced": decision.enforced,
+            "risk": ruling.risk or self._call.target.risk,
+            "exposed": situation.exposed,
+            "groups": caller.groups,
+            "scopes": caller.scopes,
+            "plan": situation.presented.signed.id if situation.presented else None,
+            "credited": credited,
+            "footing": ruling.footing and _recorded(ruling.footing, situation),
+            "policy_revision": self._home.config.policy.revision,
+            "hold_id": hold and hold.id,
+            "approval": hold and hold.state,
+            "approvers": [approver.name for approver in hold.approvers] if hold else (),
+            "args": self._call.args,
+        }
+        self._home.append(self._tx, record)
 
     def _counter(self, rule: Rule) -> str:
         return f"{rule.digest[:32]}:{self._run.owner.key[:32]}"
 
 
-def _footing(situation: Situation, ruling: Ruling) -> JsonObject | None:
-    footing, holds = ruling.footing, (situation.hold, *situation.delegators_holds)
-    if footing is None:
-        return None
-    return {
-        "unplanned": None if footing.unplanned is None else footing.unplanned.reason,
-        "unbacked": None if footing.unbacked is None else footing.unbacked.reason,
-        "granted": footing.granted,
-        "tool_approved": situation.tool_approved,
-        "denied": next((hold.id for hold in holds if hold and hold.state == "denied"), None),
-        "delegators": [caller.agent for caller in situation.delegators],
-    }
+def _recorded(footing: Footing, situation: Situation) -> RecordedFooting:
+    denied = situation.denial if situation.hold or situation.delegators_holds else None
+    return RecordedFooting(
+        None if footing.unplanned is None else footing.unplanned.reason,
+        None if footing.unbacked is None else footing.unbacked.reason,
+        footing.granted,
+        situation.tool_approved,
+        denied.id if denied else None,
+        [caller.agent for caller in situation.delegators] if situation.delegators else [],
+    )
 
 
 def refund(tx: Transaction, admission: Admission, now: float) -> None:

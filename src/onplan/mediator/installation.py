@@ -1,19 +1,19 @@
 """One configuration with its state: all that is needed short of a connection to a server."""
 
 import logging
+import time
 from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
-from datetime import UTC, datetime
+from functools import lru_cache
 from threading import Lock
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from onplan.config import Config
 from onplan.core.decision import Standing
 from onplan.core.errors import ConfigError, StoreError, invalid_token
-from onplan.core.jsonvalue import Json
-from onplan.core.redaction import Redactor
+from onplan.core.jsonvalue import Json, JsonObject
+from onplan.core.redaction import Redactor, is_surely_whole
 from onplan.core.tokens import SignedPlan
 from onplan.mediator.notices.outbox import Outbox
 from onplan.mediator.own_files import OwnFiles
@@ -22,6 +22,8 @@ from onplan.telemetry import logs, metrics
 
 if TYPE_CHECKING:
     import asyncio
+
+    from onplan.store.courier import Courier
 
 T = TypeVar("T")
 
@@ -46,6 +48,7 @@ class Installation:
         """Held calls then stop waiting."""
         self._plans: OrderedDict[str, SignedPlan] = OrderedDict()
         self._plans_lock = Lock()
+        self._courier: Courier | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -55,6 +58,8 @@ class Installation:
 
     def close(self) -> None:
         """Blocks for a few seconds at most while notices go out."""
+        if self._courier:
+            self._courier.hand_in()
         self.outbox.close()
         self.store.close()
 
@@ -73,27 +78,17 @@ class Installation:
         if not self.config.settings.enforce:
             logger.warning("onplan: OBSERVE MODE (enforce: false). Plans and rules are recorded and NOT enforced.")
 
-    def write(
-        self, work: Callable[[Transaction], T], unclaimed: Callable[[T], None] | None = None
-    ) -> "asyncio.Future[T]":
-        """The work goes on if its caller is cancelled, and `unclaimed` then gets its result, on either thread."""
-        import asyncio  # a hook runs no loop, and starts anew for each call
+    @property
+    def courier(self) -> "Courier":
+        """One event loop at a time uses the installation."""
+        if self._courier is None or self._courier.loop.is_closed():
+            from onplan.store.courier import Courier  # a hook runs no loop, and starts anew for each call
 
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[T] = loop.create_future()
+            self._courier = Courier(self.store)
+        return self._courier
 
-        def deliver(result: T, error: Exception | None) -> None:
-            if not future.cancelled():
-                future.set_exception(error) if error else future.set_result(result)
-            elif unclaimed and not error:
-                unclaimed(result)
-
-        def done(result: T, error: Exception | None) -> None:
-            with suppress(RuntimeError):  # the loop has closed
-                deliver(result, error) if future.cancelled() else loop.call_soon_threadsafe(deliver, result, error)
-
-        self.store.submit(work, done)
-        return future
+    def write(self, work: Callable[[Transaction], T]) -> "asyncio.Future[T]":
+        return self.courier.write(work)
 
     def write_behind(self, work: Callable[[Transaction], object]) -> Future[Any]:
         """For what has already happened, where a failure to record it must not reach the caller."""
@@ -102,14 +97,18 @@ class Installation:
         return future
 
     def record(self, tx: Transaction, kind: str, **fields: Json) -> int:
-        redactor = Redactor(self.config.masker)
-        for name in _FREE_TEXT:
-            if fields.get(name) is not None:
-                fields[name] = redactor.redact(fields[name], name)
-        if redactor.changed:
-            fields["redacted"] = redactor.changed
-        time = datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-        return tx.log.append({"time": time, "kind": kind, "tool": None, "action": None, "reason": None, **fields})
+        return self.append(tx, {"time": None, "kind": kind, "tool": None, "action": None, "reason": None, **fields})
+
+    def append(self, tx: Transaction, record: JsonObject) -> int:
+        """Takes the record over. It has the fields that `record` starts each with."""
+        masker = self.config.masker
+        if not is_surely_whole(list(map(record.get, _FREE_TEXT)), masker):
+            redactor = Redactor(masker)
+            record |= {name: redactor.redact(record[name], name) for name in _FREE_TEXT if name in record}
+            if redactor.changed:
+                record["redacted"] = redactor.changed
+        record["time"] = _timestamp(time.time_ns() // 1_000_000)
+        return tx.log.append(record)
 
     def standing(self, tx: Transaction, plan_id: str) -> Standing:
         """Raises InvalidToken unless the plan is stored, and is what its token signs."""
@@ -143,6 +142,12 @@ class Installation:
         if signed is None or signed.id != plan_id:
             raise invalid_token("the stored plan is not the one its token signs")
         return self.remember(signed)
+
+
+@lru_cache(maxsize=1)
+def _timestamp(milliseconds: int) -> str:
+    seconds, rest = divmod(milliseconds, 1000)
+    return f"{time.strftime('%Y-%m-%dT%H:%M:%S', time.gmtime(seconds))}.{rest:03d}Z"
 
 
 def _log_failure(future: Future[Any]) -> None:

@@ -84,6 +84,11 @@ class Link:
     def is_modern(self) -> bool:
         return self.upstream.revision == MODERN
 
+    @property
+    def is_current(self) -> bool:
+        """Whether `refresh` has nothing to do."""
+        return not (self.unreachable or self.has_waiting) and self.upstream.is_fresh
+
     def is_connection_of(self, server: ServerConfig) -> bool:
         return structs.replace(server, **_NOT_OF_THE_CONNECTION) == structs.replace(
             self._config, **_NOT_OF_THE_CONNECTION

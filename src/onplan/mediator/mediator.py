@@ -8,7 +8,7 @@ from functools import partial
 from onplan.core.call import Target
 from onplan.core.declaration import read_declaration
 from onplan.core.errors import ConfigError, Refused, StoreError, UpstreamError, refusal
-from onplan.core.jsonvalue import JsonObject
+from onplan.core.jsonvalue import JsonObject, encoded
 from onplan.core.tokens import SignedPlan
 from onplan.core.values import replace
 from onplan.core.verdict import Decision
@@ -25,7 +25,7 @@ from onplan.mediator.party import Relay
 from onplan.mediator.request import Request
 from onplan.mediator.resources import find_resource
 from onplan.mediator.runs import Scope
-from onplan.mediator.settling import first_reply, settle
+from onplan.mediator.settling import first_reply, settle, settle_behind
 from onplan.mediator.tickets import BadTicket, Ticket, unsealed
 from onplan.protocol.messages import INVALID_PARAMS
 from onplan.protocol.revisions import METHOD_OF
@@ -38,6 +38,9 @@ from onplan.upstream import Reply, Unanswered
 _HOLD_POLL_SECONDS = 0.2
 # Beyond a call's own time-out, before a repeat of it concludes that its process has died.
 _SLACK_SECONDS = 5
+# Larger arguments may take long to decide on, which an event loop must not wait for.
+_BRIEF_BYTES = 8192
+_CANCELLED = Outcome("unknown", error_class="cancelled")
 
 
 class Mediator:
@@ -58,9 +61,24 @@ class Mediator:
 
     async def call(self, scope: Scope, request: Request, wait: float, relay: Relay) -> Reply:
         """Returns the server's reply, or raises the refusal."""
-        with observing.begin(request, self.fleet.front, METHOD_OF[request.kind]) as span:
-            reply = await self._call(scope, request, wait, relay, span)
-            observing.note_reply(span, reply)
+        method, earlier = METHOD_OF[request.kind], None
+        with observing.begin(request, self.fleet.front, method) as span:
+            if request.state is None:
+                try:
+                    admitted = await self._admit(scope, request, wait, span, method, on_hold=relay.on_hold)
+                finally:
+                    if relay.on_hold:
+                        relay.on_hold(None)
+            else:
+                entry, admission, earlier = await self.resume(scope, request)
+                observing.note_target(span, method, entry.target, entry.target.name, self.home.config.masker)
+                admitted = entry, admission
+            if isinstance(admitted, Reply):
+                reply = admitted
+            else:
+                reply = await self._run(scope, request, *admitted, relay, earlier, span)
+            if span.recording:
+                observing.note_reply(span, reply)
             return reply
 
     async def admit(
@@ -69,20 +87,6 @@ class Mediator:
         """Whoever runs the call must then `settle` it. A repeat under an idempotency key gets the first reply."""
         with observing.begin(request, self.fleet.front, observing.ADMIT) as span:
             return await self._admit(scope, request, wait, span, observing.ADMIT, via=via)
-
-    async def _call(self, scope: Scope, request: Request, wait: float, relay: Relay, span: Span) -> Reply:
-        method = METHOD_OF[request.kind]
-        if request.state is not None:
-            entry, admission, earlier = await self.resume(scope, request)
-            observing.note_target(span, method, entry.target, entry.target.name, self.home.config.masker)
-            return await self._run(scope, request, entry, admission, relay, earlier, span)
-        try:
-            admitted = await self._admit(scope, request, wait, span, method, on_hold=relay.on_hold)
-        finally:
-            relay.on_hold(None)
-        if isinstance(admitted, Reply):
-            return admitted
-        return await self._run(scope, request, *admitted, relay, None, span)
 
     async def _admit(
         self,
@@ -98,9 +102,10 @@ class Mediator:
         deadline = time.monotonic() + wait
         hold_id = None
         while True:
-            entry, failure = await self.find(request)
+            entry, failure = self.at_hand(request) or await self.find(request)
             target = entry.target
-            observing.note_target(span, operation, target, target.name, self.home.config.masker)
+            if span.recording:
+                observing.note_target(span, operation, target, target.name, self.home.config.masker)
             lacks_function = not via and target.server in self.home.config.tool_groups
             if via and target.server in self.home.config.servers:
                 # A server's `trust` says nothing about the function that stands in for it.
@@ -117,10 +122,10 @@ class Mediator:
                     return reply
                 continue
             decision = admission.decision
-            if decision.allowed and lacks_function:
-                raise ConfigError(f"{quoted(target.name)} is a local tool. Pass the function that runs it as `via=`.")
             if decision.allowed:
-                return entry, admission
+                if not lacks_function:
+                    return entry, admission
+                raise ConfigError(f"{quoted(target.name)} is a local tool. Pass the function that runs it as `via=`.")
             if failure and target.standing == "unreachable":
                 raise failure
             if on_hold and decision.action == "hold" and decision.hold_id != hold_id:
@@ -148,6 +153,11 @@ class Mediator:
             metrics.decided(entry.target.server, decision, time.perf_counter() - began)
         if not decision.allowed:
             raise refusal(decision)
+
+    def at_hand(self, request: Request) -> tuple[Entry, None] | None:
+        """What `find` gives, if that takes no waiting: the entry is listed, and its server's lists are current."""
+        entry = self.fleet.catalogue.listed.get((request.kind, request.name))
+        return (entry, None) if entry and self.fleet.links[entry.target.server or ""].is_current else None
 
     async def find(self, request: Request) -> tuple[Entry, UpstreamError | None]:
         """Also returns why the target's server cannot be reached, if it cannot."""
@@ -180,41 +190,39 @@ class Mediator:
         span: Span,
     ) -> Reply:
         began = earlier.began if earlier else time.time()
-        outcome: Outcome | None = Outcome("unknown", error_class="cancelled")
+        outcome: Outcome | None = _CANCELLED
         relay.review = partial(self._review, scope, entry.target)
         relay.recheck = partial(self.readmit, scope, request, entry, admission)
         try:
-            reply = await self._forward(request, entry, relay, earlier, span)
+            link = link_to(self.fleet, entry.target.server)
+            if earlier or request.passed:
+                request = rounds.continuing(link, request, relay, earlier)
+            try:
+                reply = await forward(self.fleet, link, entry, request, relay, span)
+            except UpstreamError as error:
+                if (as_round := rounds.as_round(error, relay)) is None:
+                    raise
+                reply = as_round
             if is_complete(reply):
-                outcome = Outcome.of_reply(reply)
+                outcome = Outcome.of_reply(reply, time.time() - began)
                 return reply
             ticket = Ticket.of("round", rounds.holder_of_round(scope, request), admission, began)
             ticket.pin, ticket.rounds = entry.target.pin, earlier.rounds + 1 if earlier else 1
-            link = link_to(self.fleet, entry.target.server)
             reply = await rounds.hand_over(self.home, link, reply, relay, scope, ticket, admission)
             outcome = None
             return reply
         except UpstreamError as error:
             error.sent = error.sent or earlier is not None
-            outcome = Outcome.of_error(error)
+            outcome = Outcome.of_error(error, time.time() - began)
             if relay.refusal:
                 raise relay.refusal from None
             raise
         finally:
-            if outcome:
-                await settle(self.home, admission, replace(outcome, seconds=time.time() - began))
-
-    async def _forward(self, request: Request, entry: Entry, relay: Relay, earlier: Ticket | None, span: Span) -> Reply:
-        passed = rounds.with_answers(link_to(self.fleet, entry.target.server), request.passed)
-        if earlier:
-            relay.sampled = earlier.sampled
-            passed = passed if earlier.theirs is None else {**passed, "requestState": earlier.theirs}
-        try:
-            return await forward(self.fleet, entry, replace(request, passed=passed), relay, span)
-        except UpstreamError as error:
-            if reply := rounds.as_round(error, relay):
-                return reply
-            raise
+            if outcome is _CANCELLED:
+                outcome = replace(_CANCELLED, seconds=time.time() - began)
+            # A program may end, or read the log, as soon as its call returns.
+            if outcome and not (self.fleet.front.is_gateway and settle_behind(self.home, admission, outcome)):
+                await settle(self.home, admission, outcome)
 
     async def _review(self, scope: Scope, asker: Target, params: JsonObject) -> None:
         """A sampling request waits as a hold of its own, which only a person can allow."""
@@ -250,7 +258,7 @@ class Mediator:
         waiting_on: str | None = None,
         span: Span = UNTRACED,
     ) -> Admission:
-        began, trace_id = time.perf_counter(), trace_id_of(span.carrier)
+        began, trace_id = time.perf_counter(), trace_id_of(span.carrier) if span.carrier else None
         home, call = self.home, examine(request, entry.target, self.home.own_files)
         key = repeats.stored_key(scope, request.key) if request.key and spend else None
 
@@ -265,7 +273,8 @@ class Mediator:
             repeats.begin(tx, call, key, (server.timeout_for(entry.own_name) if server else 0) + _SLACK_SECONDS, now)
             return replace(admission, key=key)
 
-        pending = home.write(work, partial(self._abandon, began) if spend else None)
+        write = home.courier.write_brief if len(encoded(call.args)) < _BRIEF_BYTES else home.courier.write
+        pending = write(work, partial(self._abandon, began) if spend else None)
         try:
             admission: Admission | None = await pending
         except asyncio.CancelledError:
@@ -279,10 +288,11 @@ class Mediator:
             raise repeats.Repeated(key or "")
         if admission.recorded:
             metrics.decided(entry.target.server, admission.decision, time.perf_counter() - began)
-            observing.note_decision(span, admission)
+            if span.recording:
+                observing.note_decision(span, admission)
         return admission
 
-    def _abandon(self, began: float, admission: Admission | None) -> None:
+    def _abandon(self, began: float, admission: Admission | None, _: Exception | None = None) -> None:
         """The caller left while its call was being admitted."""
         if admission and admission.recorded:
             metrics.decided(admission.facts["server"], admission.decision, time.perf_counter() - began)

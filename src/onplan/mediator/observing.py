@@ -17,10 +17,10 @@ ADMIT = "admit"
 
 
 def begin(request: Request, front: Front, operation: str) -> Span:
-    parent = context.carrier_in(object_at(request.passed, "_meta")) or (
-        context.from_headers.get() if front.is_gateway else context.of_program()
+    stated = context.carrier_in(object_at(request.passed, "_meta")) if request.passed else None
+    span = tracing.begin(
+        operation, stated or (context.from_headers.get() if front.is_gateway else context.of_program())
     )
-    span = tracing.begin(operation, parent)
     if span.recording and operation != ADMIT:
         span.describe({"mcp.method.name": operation, **(tracing.arrival.get() or {})})
     return span
@@ -42,8 +42,6 @@ def note_target(span: Span, operation: str, target: Target, name: str, masker: M
 
 def note_decision(span: Span, admission: Admission) -> None:
     """A held call is decided more than once. The attributes are the last decision's, and each is an event."""
-    if not span.recording:
-        return
     decision = admission.decision
     attributes = {
         "onplan.decision.action": decision.action,

@@ -6,14 +6,19 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
 from urllib.parse import unquote
 
 from onplan.config import Config
 from onplan.core.call import Target
-from onplan.core.jsonvalue import Json, JsonObject, scalars
+from onplan.core.jsonvalue import Json, JsonObject, texts_in
 from onplan.core.places import folder_of
 
+Paths = dict[tuple[str, bool], str]
+"""Each path, and whether it surely is one, with the argument that has it."""
+
+_TEXT = itemgetter(1)
 _LONGEST_PATH = 4096
 # Following links asks the disk, so only the first paths of a call get it. All are compared as text.
 _PATHS_ON_DISK = 256
@@ -52,55 +57,52 @@ class OwnFiles:
                 del known[next(iter(known))]
 
     def argument_that_reaches(self, args: JsonObject, target: Target) -> str | None:
-        texts = [(name, value) for name, value in scalars(args) if isinstance(value, str)]
-        paths: dict[tuple[str, bool], str] = {}
+        paths: Paths = {}
+        texts = texts_in(args)
+        mentions = self._any_name.search("\n".join(map(_TEXT, texts)).casefold())
         for name, text in texts:
-            mentions = self._any_name.search(folded := text.casefold()) is not None
-            if mentions and self._in_text.search(folded):
-                return name or "(a key)"
-            if mentions or "/" in text or "." in text or _names_a_path(name):
-                paths |= dict.fromkeys(self._paths_in(name, text, mentions), name)
-        if not paths:
+            if mentions and self._any_name.search(folded := text.casefold()):
+                if self._in_text.search(folded):
+                    return name or "(a key)"
+                paths |= dict.fromkeys(self._paths_among_words(name, text), name)
+            is_named = _is_path_word(name) if len(name) < 100 else _is_path_word.__wrapped__(name)
+            if (is_named or "/" in text or "." in text) and _could_be_path(text):
+                path = self._spelled_out(text)
+                # One that only may be a path, like a branch `state/x`, counts if it exists.
+                paths[path, is_named or path.startswith(("/", "./", "../"))] = name
+        whole = self._made_whole(paths, args, target) if paths else None
+        if not whole:
             return None
-        starts = ["/", *self._starts(args, target, [path for path, _ in paths])]
-        whole = {
-            (joined, surely): name
-            for (path, surely), name in paths.items()
-            for start in starts
-            if (joined := posixpath.join(start, path)) and (surely or _may_exist(joined))
-        }
         for resolve, candidates in ((os.path.abspath, whole), (os.path.realpath, islice(whole, _PATHS_ON_DISK))):
             for path, surely in candidates:
-                if self._holds(resolve(path)) and (surely or os.path.lexists(resolve(path))):
+                if self._holds(resolved := resolve(path)) and (surely or os.path.lexists(resolved)):
                     return whole[path, surely]
         return None
 
-    def _paths_in(self, name: str, text: str, mentions: bool) -> Iterator[tuple[str, bool]]:
-        """Each with whether it surely is a path. One that may be, like a branch `state/x`, counts if it exists."""
-        named = _names_a_path(name)
-        if _could_be_path(text) and (named or "/" in text or "." in text):
-            path = self._spelled_out(text)
-            yield path, named or path.startswith(("/", "./", "../"))
-        if mentions:
-            in_command = _COMMAND_ARGUMENT.search(name) is not None
-            for word in (match[0] for match in _WORD.finditer(text)):
-                if _could_be_path(word) and self._any_name.search(word.casefold()):
-                    path = self._spelled_out(word)
-                    if path.startswith("/") or (in_command and ("/" in path or "." in path)):
-                        yield path, True
+    def _paths_among_words(self, name: str, text: str) -> Iterator[tuple[str, bool]]:
+        in_command = _COMMAND_ARGUMENT.search(name) is not None
+        for word in (match[0] for match in _WORD.finditer(text)):
+            if _could_be_path(word) and self._any_name.search(word.casefold()):
+                path = self._spelled_out(word)
+                if path.startswith("/") or (in_command and ("/" in path or "." in path)):
+                    yield path, True
 
-    def _starts(self, args: JsonObject, target: Target, paths: list[str]) -> list[str]:
-        """The folders at which the tool may start a relative path."""
+    def _made_whole(self, paths: Paths, args: JsonObject, target: Target) -> Paths:
+        """From each folder at which the tool may start a relative path."""
+        absolute = [path for path, _ in paths if path[:1] == "/"]
         server = target.server or ""
-        given = [*self._given_folders.get(server, ()), *self._roots.get(server, ())]
-        starts = [*given, *islice(filter(os.path.isabs, paths), _FOLDERS_FROM_ARGUMENTS)]
-        told_where = any(
-            value.startswith("/") and _START_ARGUMENT.search(name) and target.schema.lists(name)
-            for name, value in args.items()
-            if target.schema and isinstance(value, str)
-        )
+        starts = ["/", *self._given_folders.get(server, ()), *self._roots.get(server, ())]
+        starts += absolute[:_FOLDERS_FROM_ARGUMENTS]
         working = self._working_folders.get(server, os.curdir)
-        return starts if told_where or working is None else [working, *starts]
+        if working is not None and not (absolute and _is_told_where(args, target)):
+            starts.insert(1, working)
+        whole: Paths = {}
+        for (path, surely), name in paths.items():
+            for start in ("",) if path[:1] == "/" else starts:
+                joined = f"{start.rstrip('/')}/{path}" if start else path
+                if surely or _may_exist(joined):
+                    whole[joined, surely] = name
+        return whole
 
     def _folders_among(self, words: list[str], working: str) -> list[str]:
         parts = (part for word in words for part in {word, word.partition("=")[2]} if _could_be_path(part))
@@ -121,8 +123,12 @@ class OwnFiles:
         return False
 
 
-def _names_a_path(name: str) -> bool:
-    return (_is_path_word if len(name) < 100 else _is_path_word.__wrapped__)(name)
+def _is_told_where(args: JsonObject, target: Target) -> bool:
+    return any(
+        value.startswith("/") and _START_ARGUMENT.search(name) and target.schema.lists(name)
+        for name, value in args.items()
+        if target.schema and isinstance(value, str)
+    )
 
 
 @lru_cache(maxsize=1024)

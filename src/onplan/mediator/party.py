@@ -3,8 +3,10 @@
 import math
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Protocol
+
+import msgspec
 
 from onplan.core.errors import Refused
 from onplan.core.jsonvalue import JsonObject
@@ -42,8 +44,7 @@ class Front:
         return 20 if self.is_gateway else math.inf
 
 
-@dataclass(eq=False, kw_only=True)
-class Relay(Errand):
+class Relay(Errand, eq=False, kw_only=True):
     """One call, for as long as its server works on it."""
 
     party: Party
@@ -51,15 +52,15 @@ class Relay(Errand):
     """Calls with the same client may see each other's logs. None is a client of its own."""
     on_progress: Callable[[JsonObject], None] | None = None
     name: str = ""
-    sampled: Sampled = field(default_factory=Sampled)
+    sampled: Sampled = msgspec.field(default_factory=Sampled)
     review: Callable[[JsonObject], Awaitable[None]] | None = None
     """Puts a sampling request before a person, and raises Unanswered unless they approve."""
     recheck: Callable[[], Awaitable[None]] | None = None
     """Raises the refusal if the call has lost its authority since it was admitted."""
-    on_hold: Callable[[Decision | None], None] = lambda decision: None
+    on_hold: Callable[[Decision | None], None] | None = None
     """Told of each hold that the call waits on, and then, with None, that it waits no more."""
     refusal: Refused | None = None
-    began: float = field(default_factory=time.monotonic)
+    began: float = msgspec.field(default_factory=time.monotonic)
     open_questions: int = 0
     parked: bool = False
     """It waits for its client to come back, so its server is not working on it."""

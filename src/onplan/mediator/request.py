@@ -29,7 +29,7 @@ class Request(msgspec.Struct, frozen=True):
         """Copies the arguments: what is checked is what will be sent, whatever the caller does next."""
         text = str.__str__(name) if isinstance(name, str) else str(name)  # an enum member stands for its value
         try:
-            copy = snapshot(parsed_arguments(args), MAX_ARGUMENT_BYTES)
+            copy = snapshot(args if type(args) is dict else parsed_arguments(args), MAX_ARGUMENT_BYTES)
             if not isinstance(copy, dict):
                 raise BadJson("they must be an object of names and values")
         except BadJson as error:

@@ -30,6 +30,15 @@ def holder_of_round(scope: Scope, request: Request) -> str:
     return digest([scope.caller.key, scope.run, request.kind, request.name, request.server, request.args])
 
 
+def continuing(link: Link, request: Request, relay: Relay, earlier: Ticket | None) -> Request:
+    """The request with what its server needs to take the call up again, if it is a later round."""
+    passed = with_answers(link, request.passed)
+    if earlier:
+        relay.sampled = earlier.sampled
+        passed = passed if earlier.theirs is None else {**passed, "requestState": earlier.theirs}
+    return replace(request, passed=passed)
+
+
 def with_answers(link: Link, params: JsonObject) -> JsonObject:
     """The parameters, with the client's answers as the server may have them."""
     if not isinstance(answers := params.get("inputResponses"), dict):

@@ -52,23 +52,26 @@ def enter(home: Installation, tx: Transaction, scope: Scope, now: float) -> tupl
     if not scope.is_welcome():
         raise invalid_token("the API key has been revoked, or the access token has expired")
     run = tx.runs.get(scope.run) or tx.runs.start(scope.run, scope.caller, now)
+    caller = scope.caller if scope.caller == run.owner else _joining(run, scope)
+    if scope.exposed and not run.exposed:
+        cause = "a host's own tools cannot be seen" if scope.tokenless else "the application said so"
+        run = expose(home, tx, run, cause)
+    return run, caller
+
+
+def _joining(run: Run, scope: Scope) -> Caller:
     owner, stated = run.owner, scope.caller
-    caller = Caller(
+    # A token names its own agent, and the decision checks that.
+    agents = [stated.agent] if scope.plan else []
+    if not (is_own(run, stated, agents) if scope.authenticated else run.is_open_to(stated, agents)):
+        raise invalid_token("the run belongs to another agent, user or tenant")
+    return Caller(
         stated.agent,
         stated.user or owner.user,
         stated.tenant or owner.tenant,
         owner.groups if "groups" in scope.unsaid else stated.groups,
         owner.scopes if "scopes" in scope.unsaid else stated.scopes,
     )
-    # A token names its own agent, and the decision checks that.
-    agents = [stated.agent] if scope.plan else []
-    if not (is_own(run, stated, agents) if scope.authenticated else run.is_open_to(stated, agents)):
-        raise invalid_token("the run belongs to another agent, user or tenant")
-    if scope.exposed:
-        run = expose(
-            home, tx, run, "a host's own tools cannot be seen" if scope.tokenless else "the application said so"
-        )
-    return run, caller
 
 
 def is_own(run: Run, caller: Caller, agents: Collection[str] = ()) -> bool:

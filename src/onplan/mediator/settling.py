@@ -29,6 +29,22 @@ async def settle(home: Installation, admission: Admission, outcome: Outcome) -> 
         log_unwritten(error)
 
 
+def settle_behind(home: Installation, admission: Admission, outcome: Outcome) -> bool:
+    """False, with nothing done, if a later call depends on the outcome's being stored.
+
+    Otherwise it reaches the disk as soon as `settle` would have it there, while the reply is on its way.
+    """
+    if admission.key or outcome.status == "not_sent" or admission.feeds:
+        return False
+    home.courier.post(recording(home, admission, outcome), _log_failure)
+    return True
+
+
+def _log_failure(_: object, error: Exception | None) -> None:
+    if error:
+        log_unwritten(error)
+
+
 async def first_reply(home: Installation, key: str) -> Reply | None:
     """Waits while the first call runs. None if that turned out never to have been sent."""
     while first := home.store.peek(lambda tx: tx.once.keyed_call(key, time.time())):

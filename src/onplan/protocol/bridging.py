@@ -9,6 +9,7 @@ SERVER_INFO = {"name": "onplan", "version": __version__}
 
 _MODERN_ONLY = ("resultType", "ttlMs", "cacheScope")
 _FIRST_WITH_CONTENT = {"audio": "2025-03-26", "resource_link": "2025-06-18"}
+_FIRST_WITH_ALL_CONTENT = max(_FIRST_WITH_CONTENT.values())
 _FIRST_WITH_STRUCTURED_CONTENT = "2025-06-18"
 _NEVER_NULL = frozenset(
     (
@@ -65,7 +66,10 @@ def tool_for(revision: str, tool: JsonObject) -> JsonObject:
 def tool_result_for(revision: str, result: JsonObject, tool: JsonObject) -> JsonObject:
     if result.get("resultType", "complete") != "complete" and revision == MODERN:
         return result
-    result = {**result, "content": [content_for(revision, block) for block in result.get("content") or ()]}
+    content = result.get("content") or []
+    if revision < _FIRST_WITH_ALL_CONTENT:
+        content = [content_for(revision, block) for block in content]
+    result = {**result, "content": content}
     if revision == MODERN or "structuredContent" not in result:
         return result
     structured = result["structuredContent"]

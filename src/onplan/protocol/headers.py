@@ -49,10 +49,11 @@ def mismatch(received: Mapping[str, str], method: str, params: JsonObject, mirro
     del expected[VERSION_HEADER]
     for name in (*expected, *mirrors):
         wanted, got = expected.get(name), received.get(name.lower())
+        if wanted == got:
+            continue
         if wanted is None or got is None:
-            if wanted != got:
-                return name
-        elif not _say_the_same(name, wanted, got, _argument_at(params, mirrors.get(name, ()))):
+            return name
+        if not _say_the_same(name, wanted, got, _argument_at(params, mirrors.get(name, ()))):
             return name
     return None
 

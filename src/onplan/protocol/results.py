@@ -1,7 +1,10 @@
 """The basic shape of results. Anything beyond it, known or not, passes through."""
 
+from types import NoneType
+
 from onplan.core.jsonvalue import JsonObject
 
+_OBJECTS = frozenset({dict})
 _LIST_FIELD = {"tools/call": "content", "resources/read": "contents", "prompts/get": "messages"}
 
 
@@ -14,8 +17,8 @@ def shape_fault(method: str, result: JsonObject) -> str | None:
     if items is None and method == "tools/call":
         # A tool may answer with structured content alone, and Go servers send null for an empty list.
         items = []
-    if not isinstance(items, list) or not all(isinstance(item, dict) for item in items):
+    if not isinstance(items, list) or not _OBJECTS.issuperset(map(type, items)):
         return f"`{field}` is not a list of objects"
-    if not isinstance(result.get("isError"), bool | None):
+    if not isinstance(result.get("isError"), (bool, NoneType)):
         return "`isError` is not a boolean"
     return None

@@ -1,7 +1,8 @@
 """`tools/call`, `prompts/get` and `resources/read`: from a client's request to the mediator, and back."""
 
-import re
 from dataclasses import asdict
+from functools import partial
+from types import NoneType
 
 from onplan.core import plan_tool
 from onplan.core.call import Kind
@@ -19,13 +20,14 @@ from onplan.mediator.request import Request
 from onplan.mediator.runs import Scope
 from onplan.protocol import bridging, headers, messages
 from onplan.protocol.messages import INVALID_PARAMS, object_at
+from onplan.protocol.revisions import CLIENT_CAPABILITIES_KEY, CLIENT_INFO_KEY, LOG_LEVEL_KEY, VERSION_KEY
 from onplan.server import resource_names
 from onplan.server.exchange import Exchange
 from onplan.server.gateway import Gateway
 from onplan.server.host_approval import HostApproval, InputRequired
 from onplan.server.parking import ModernCall, Round
 from onplan.server.rpc import REFUSED, RpcError, text_at
-from onplan.server.scopes import scope_of_call
+from onplan.server.scopes import scope_for, tied_to_hooks
 from onplan.telemetry import tracing
 from onplan.upstream import Reply, Unanswered
 
@@ -35,32 +37,56 @@ IDEMPOTENCY_KEY = "onplan/idempotency-key"
 
 # `task` asks for the tasks of 2025-11-25, which the gateway does not advertise.
 _NOT_PASSED = ("name", "uri", "arguments", "_meta", "requestState", "task")
-_OWN_META = re.compile(
-    r"onplan/|progressToken$|io\.modelcontextprotocol/(protocolVersion|clientCapabilities|clientInfo|logLevel)$"
-)
+_USUAL_PARAMS = frozenset({"name", "uri", "arguments", "_meta"})
+_USUAL_META = frozenset({"progressToken", VERSION_KEY, CLIENT_CAPABILITIES_KEY, CLIENT_INFO_KEY, LOG_LEVEL_KEY})
 
 
 async def call(gateway: Gateway, mediator: Mediator, exchange: Exchange) -> JsonObject:
-    request = await _read_request(gateway, mediator, exchange)
-    scope = await scope_of_call(gateway.home, exchange, request)
-    if gateway.home.config.host == "gemini":  # it adds this argument to every tool, for its own scheduling
-        request = replace(request, args={key: item for key, item in request.args.items() if key != "wait_for_previous"})
-    if (request.kind, request.name) == ("tool", plan_tool.NAME):
+    home, config, kind = gateway.home, gateway.home.config, KIND_OF[exchange.method]
+    if not isinstance(args := exchange.params.get("arguments"), (dict, NoneType)):
+        raise RpcError(INVALID_PARAMS, "`arguments` is not an object. Send an object of names and values.")
+    if kind == "resource":
+        request = await resource_request(gateway, mediator, exchange, text_at(exchange.params, "uri"))
+    else:
+        request = Request.of(kind, text_at(exchange.params, "name"), args)
+    if not (_USUAL_PARAMS.issuperset(exchange.params) and _USUAL_META.issuperset(exchange.meta)):
+        request = _with_other_params(request, exchange)
+    scope = scope_for(home, exchange)
+    if config.host:
+        scope, request = await tied_to_hooks(home, scope, request), _without_host_s_own(config.host, request)
+    if request.name == plan_tool.NAME and kind == "tool":
         return await _declare_plan(mediator, scope, request)
-    entry, _ = await mediator.find(request)
-    _check_mirrored_headers(exchange, entry)
-    await _tell_log_level(mediator, exchange, entry)
-    wait = gateway.home.config.settings.hold_wait
+    entry, _ = mediator.at_hand(request) or await mediator.find(request)
+    if entry.mirrors:
+        _check_mirrored_headers(exchange, entry)
+    # A modern client names its level only in the call, and a legacy server forgets a level when it restarts.
+    level = exchange.session.chosen_log_level if exchange.session else exchange.log_level
+    if level and (link := mediator.fleet.links.get(entry.target.server or "")):
+        await link.lower_log_level(level)
+    return await _run(gateway, mediator, exchange, scope, request, entry)
+
+
+async def _run(
+    gateway: Gateway, mediator: Mediator, exchange: Exchange, scope: Scope, request: Request, entry: Entry
+) -> JsonObject:
+    config, in_host = gateway.home.config, None
+    wait = config.settings.hold_wait
     modern_call, relay = relay_for(exchange)
-    in_host = HostApproval(gateway.home, exchange, scope, request)
-    relay.on_hold = in_host.on_hold
+    if config.settings.approve_in_host or request.state:
+        in_host = HostApproval(gateway.home, exchange, scope, request)
+        relay.on_hold = in_host.on_hold
     if tracing.is_on():
-        request_id = gateway.home.config.masker.mask(str(exchange.id))[:MAX_NAME_CHARS]
+        request_id = config.masker.mask(str(exchange.id))[:MAX_NAME_CHARS]
         tracing.arrival.set({"jsonrpc.request.id": request_id, "mcp.protocol.version": exchange.revision})
     try:
-        request = await in_host.take_round()
+        if in_host:
+            request = await in_host.take_round()
         if modern_call:
-            now = Round("", object_at(exchange.params, "inputResponses"), exchange.notify, exchange.report_progress)
+            holder, answers = (
+                partial(rounds.holder_of_round, scope, request),
+                object_at(exchange.params, "inputResponses"),
+            )
+            now = Round(holder, answers, exchange.notify, exchange.report_progress)
             reply = await gateway.call_in_rounds(mediator, scope, request, wait, modern_call, now)
         else:
             reply = await gateway.call(mediator, scope, request, wait, relay)
@@ -78,7 +104,8 @@ async def call(gateway: Gateway, mediator: Mediator, exchange: Exchange) -> Json
             raise
         return _failure(f"Blocked, not run. {error}")
     finally:
-        await in_host.close()
+        if in_host:
+            await in_host.close()
     if reply.result.get("isError") is True:
         _raise_if_it_lacked(exchange, relay)
     if entry.target.server:
@@ -101,7 +128,7 @@ def relay_for(exchange: Exchange) -> tuple[ModernCall | None, Relay]:
 
 def passed_on(exchange: Exchange) -> JsonObject:
     """The parameters that onplan does not know, which go to the server as they are."""
-    meta = {key: value for key, value in exchange.meta.items() if not _OWN_META.match(key)}
+    meta = {key: value for key, value in _without_own_keys(exchange.meta).items() if key not in _USUAL_META}
     rest = {key: value for key, value in exchange.params.items() if key not in _NOT_PASSED}
     return {**rest, "_meta": meta} if meta else rest
 
@@ -161,14 +188,14 @@ def refusal_error(exchange: Exchange, request: Request, decision: Decision) -> R
     return RpcError(code, decision.message, {**data, "uri": exchange.params.get("uri")})
 
 
-async def _read_request(gateway: Gateway, mediator: Mediator, exchange: Exchange) -> Request:
-    params, kind = exchange.params, KIND_OF[exchange.method]
-    if not isinstance(params.get("arguments"), dict | None):
-        raise RpcError(INVALID_PARAMS, "`arguments` is not an object. Send an object of names and values.")
-    if kind == "resource":
-        request = await resource_request(gateway, mediator, exchange, text_at(params, "uri"))
-    else:
-        request = Request.of(kind, text_at(params, "name"), params.get("arguments"))
+def _without_host_s_own(host: str, request: Request) -> Request:
+    if host != "gemini":  # it adds an argument to every tool, for its own scheduling
+        return request
+    return replace(request, args={key: item for key, item in request.args.items() if key != "wait_for_previous"})
+
+
+def _with_other_params(request: Request, exchange: Exchange) -> Request:
+    params = exchange.params
     key = exchange.meta.get(IDEMPOTENCY_KEY)
     if key is not None and not (isinstance(key, str) and 0 < len(key) <= MAX_NAME_CHARS):
         raise RpcError(INVALID_PARAMS, f"`{IDEMPOTENCY_KEY}` takes a string of 1 to {MAX_NAME_CHARS} characters.")
@@ -181,20 +208,13 @@ async def _read_request(gateway: Gateway, mediator: Mediator, exchange: Exchange
 
 
 def _check_mirrored_headers(exchange: Exchange, entry: Entry) -> None:
-    if exchange.headers is None or entry.target.kind != "tool" or not entry.mirrors:
+    if exchange.headers is None or entry.target.kind != "tool":
         return
     if header := headers.mismatch(exchange.headers, exchange.method, exchange.params, entry.mirrors):
         problem = (
             f"The header {header} is missing, or differs from the body. List the tools again, and repeat the call."
         )
         raise RpcError(messages.HEADER_MISMATCH, problem, status=400)
-
-
-async def _tell_log_level(mediator: Mediator, exchange: Exchange, entry: Entry) -> None:
-    """A modern client names its level only in the call, and a legacy server forgets a level when it restarts."""
-    level = exchange.session.chosen_log_level if exchange.session else exchange.log_level
-    if level and (link := mediator.fleet.links.get(entry.target.server or "")):
-        await link.lower_log_level(level)
 
 
 def _raise_if_it_lacked(exchange: Exchange, relay: Relay) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Mapping
+from typing import Any
 
 from onplan.core.jsonvalue import Json, JsonObject
 from onplan.core.limits import MAX_BATCH
@@ -18,14 +19,12 @@ from onplan.server.session import LegacySession
 Running = dict[RequestId, asyncio.Task[JsonObject]]
 
 _ROOTS_CHANGED = "notifications/roots/list_changed"
-# The parameters that onplan checks or rewrites, by their folded names.
-_CHECKED = {
-    name.casefold(): name
-    for name in ("name", "uri", "arguments", "ref", "task", "taskId", "requestState", "inputResponses", "_meta")
-}
+# The parameters that onplan checks or rewrites.
+_SPELLED = {"name", "uri", "arguments", "ref", "task", "taskId", "requestState", "inputResponses", "_meta"}
+_CHECKED = {name.casefold(): name for name in _SPELLED}
 
 
-def start(
+def admit(
     gateway: Gateway,
     request: JsonObject,
     visitor: Visitor,
@@ -33,35 +32,48 @@ def start(
     running: Running,
     session: LegacySession | None = None,
     headers: Mapping[str, str] | None = None,
-) -> asyncio.Task[JsonObject]:
-    """The task gives the result, or raises RpcError. `running` holds it meanwhile, for a cancellation to find."""
-    request_id, params = request["id"], request.get("params")
-    if not isinstance(params, dict | None):
+) -> Exchange:
+    """Raises RpcError for a request that is not to be begun."""
+    params = request.get("params")
+    if params is None:
+        params = {}
+    elif not isinstance(params, dict):
         raise RpcError(INVALID_PARAMS, "`params` is not an object. Send the parameters by name.")
-    for name in params or ():
+    for name in params.keys() - _SPELLED:
         # Unknown parameters are passed on, and some decoders, such as Go's, match names without regard to case.
-        if (checked := _CHECKED.get(name.casefold(), name)) != name:
+        if checked := _CHECKED.get(name.casefold()):
             raise RpcError(INVALID_PARAMS, f"A server could take `{name}` for `{checked}`. Write `{checked}`.")
-    if request_id in running:
+    if request["id"] in running:
         raise RpcError(INVALID_REQUEST, "A request with that id is still running. Give each request its own.")
-    if gateway.stopping.is_set():
+    if gateway.home.stopping:
         raise RpcError(rpc.UNAVAILABLE, "onplan is shutting down, and nothing was run. Try again.", status=503)
     if session:
         session.last_heard = time.monotonic()
         if request["method"] not in ("initialize", "ping"):  # not every client says `initialized`
             session.mark_initialized()
-    exchange = Exchange(
-        id=request_id,
-        method=request["method"],
-        params=params or {},
-        visitor=visitor,
-        send=send,
-        session=session,
-        headers=headers,
-    )
-    task = running[request_id] = gateway.spawn(methods.answer(gateway, exchange))
-    task.add_done_callback(lambda _: running.get(request_id) is task and running.pop(request_id))
+    meta = object_at(params, "_meta") if "_meta" in params else {}
+    return Exchange(request["id"], request["method"], params, meta, visitor, send, session, headers)
+
+
+def start(gateway: Gateway, exchange: Exchange, running: Running) -> asyncio.Task[JsonObject]:
+    """The task gives the result, or raises RpcError. `running` holds it meanwhile, for a cancellation to find."""
+    task = running[exchange.id] = gateway.spawn(methods.answer(gateway, exchange))
+    task.add_done_callback(lambda _: running.get(exchange.id) is task and running.pop(exchange.id))
     return task
+
+
+async def run(gateway: Gateway, exchange: Exchange, running: Running, task: asyncio.Task[Any]) -> JsonObject | None:
+    """As `start`, but in the caller's own `task`. None if the request was cancelled."""
+    running[exchange.id] = task
+    gateway.running.add(task)
+    try:
+        return await methods.answer(gateway, exchange)
+    except asyncio.CancelledError:
+        return None
+    finally:
+        gateway.running.discard(task)
+        if running.get(exchange.id) is task:
+            del running[exchange.id]
 
 
 def reply_to(request_id: RequestId, task: asyncio.Task[JsonObject]) -> JsonObject | None:
@@ -104,7 +116,8 @@ def start_batch(
             elif message["method"] == "initialize":
                 raise RpcError(INVALID_REQUEST, "`initialize` cannot be part of a batch. Send it by itself.")
             else:
-                started.append((message["id"], start(gateway, message, visitor, send, session.running, session)))
+                exchange = admit(gateway, message, visitor, send, session.running, session)
+                started.append((exchange.id, start(gateway, exchange, session.running)))
         except RpcError as error:
             refused.append(error.reply(rpc.id_of(message)))
 

@@ -1,7 +1,6 @@
 """One request of a client, with all that is known about who sent it."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import msgspec
@@ -41,21 +40,17 @@ class Visitor(msgspec.Struct, frozen=True):
         return not self.has_lapsed and self.is_welcome()
 
 
-@dataclass(eq=False, kw_only=True)
-class Exchange:
+class Exchange(msgspec.Struct, eq=False):
     id: RequestId
     method: str
     params: JsonObject
+    meta: JsonObject
     visitor: Visitor
     send: Send
     """For notifications and requests that belong to this request."""
     session: "LegacySession | None" = None
     headers: Mapping[str, str] | None = None
     """Those of a modern HTTP request, which repeat parts of the body."""
-
-    @property
-    def meta(self) -> JsonObject:
-        return object_at(self.params, "_meta")
 
     @property
     def revision(self) -> str:
@@ -86,8 +81,9 @@ def is_wanted(method: str, params: JsonObject, log_level: str | None) -> bool:
 
 
 def has_modern_meta(message: JsonObject) -> bool:
-    meta = object_at(object_at(message, "params"), "_meta")
-    return VERSION_KEY in meta and meta[VERSION_KEY] not in LEGACY
+    params = message.get("params")
+    meta = params.get("_meta") if isinstance(params, dict) else None
+    return isinstance(meta, dict) and VERSION_KEY in meta and meta[VERSION_KEY] not in LEGACY
 
 
 def require_modern_meta(meta: JsonObject) -> str:

@@ -1,22 +1,18 @@
 """What all of a gateway's connections share, its upkeep while it runs, and its end."""
 
 import asyncio
+import math
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine, Hashable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from onplan.config import Config
-from onplan.core.call import Caller
 from onplan.core.errors import StoreError
-from onplan.core.jsonvalue import JsonObject, digest
-from onplan.core.values import replace
-from onplan.mediator.asking import offered
 from onplan.mediator.installation import Installation, logger
 from onplan.mediator.mediator import Mediator
 from onplan.mediator.party import Front, Relay
 from onplan.mediator.request import Request
-from onplan.mediator.rounds import holder_of_round
 from onplan.mediator.runs import Scope
 from onplan.server.lanes import Lanes
 from onplan.server.oidc.provider import Providers
@@ -45,30 +41,25 @@ class Gateway:
         self.linked = LinkedResources()
         self.chores: list[Callable[[], None]] = [self.lanes.release_idle, self.parking.expire]
         self.stopping = asyncio.Event()
-        self._running: set[asyncio.Task[Any]] = set()
+        self.running: set[asyncio.Task[Any]] = set()
+        """The work that a shutdown waits for."""
+        self._looked = 0.0
         self._upkeep = asyncio.create_task(self._keep_up())
 
     def spawn(self, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-        """Work that a shutdown waits for."""
         task = asyncio.create_task(work)
-        self._running.add(task)
+        self.running.add(task)
         task.add_done_callback(self._ended)
         return task
 
-    @asynccontextmanager
-    async def mediator_for(
-        self, caller: Caller, capabilities: JsonObject, session: LegacySession | None = None
-    ) -> AsyncIterator[Mediator]:
-        self.reload_if_changed()
-        lane: Hashable = session or (caller.key, self._what_servers_learn(capabilities))
-        async with self.lanes.fleet_for(lane, caller.owner, capabilities, session) as fleet:
-            if session and session.feed:
-                await session.feed.follow(fleet)
-            yield Mediator(self.home, fleet)
-
-    async def call(self, mediator: Mediator, scope: Scope, request: Request, wait: float, relay: Relay) -> Reply:
+    def call(
+        self, mediator: Mediator, scope: Scope, request: Request, wait: float, relay: Relay
+    ) -> Coroutine[Any, Any, Reply]:
         if request.key is None:
-            return await mediator.call(scope, request, wait, relay)
+            return mediator.call(scope, request, wait, relay)
+        return self._keyed_call(mediator, scope, request, wait, relay)
+
+    async def _keyed_call(self, mediator: Mediator, scope: Scope, request: Request, wait: float, relay: Relay) -> Reply:
         # Its caller may come back for the reply, so losing the connection must not cancel a call that has begun.
         task = self.spawn(mediator.call(scope, request, wait, relay))
         try:
@@ -79,13 +70,25 @@ class Gateway:
             raise
 
     async def call_in_rounds(
-        self, mediator: Mediator, scope: Scope, request: Request, wait: float, call: ModernCall, now: Round
+        self,
+        mediator: Mediator,
+        scope: Scope,
+        request: Request,
+        wait: float,
+        call: ModernCall,
+        now: Round,
     ) -> Reply:
         """For a client that takes a server's questions as `input_required`, and answers in a new request."""
-        now = replace(now, holder=holder_of_round(scope, request))
         if request.state and self.parking.is_own(request.state):
             return await self.parking.resume(request.state, call.capabilities, now)
-        return await self.parking.begin(call, self.call(mediator, scope, request, wait, call.relay), now)
+        work = self.call(mediator, scope, request, wait, call.relay)
+        if call.capabilities and not _is_for_a_modern_server(mediator, request):
+            return await self.parking.begin(call, work, now)
+        call.round = now  # no question can come in the middle of it, so it needs no task that outlives the request
+        try:
+            return await work
+        finally:
+            call.round = None
 
     def end_session(self, session: LegacySession) -> None:
         session.give_up_questions()
@@ -95,10 +98,13 @@ class Gateway:
             session.feed.close()
         self.lanes.release(session)
 
-    def reload_if_changed(self) -> None:
-        if self._watcher.apply_changes(self.home):
-            for fleet in self.lanes.fleets:
-                fleet.arrange()
+    def reload_if_changed(self, arrived: float = math.inf) -> None:
+        """Requests that arrive together share one look at the file, which comes after all of them."""
+        if arrived >= self._looked:
+            self._looked = time.monotonic()
+            if self._watcher.apply_changes(self.home):
+                for fleet in self.lanes.fleets:
+                    fleet.arrange()
 
     def begin_stopping(self) -> None:
         self.home.stopping = True
@@ -109,25 +115,21 @@ class Gateway:
         """Running calls may finish, until the grace is over or nobody is left to take their replies."""
         self.begin_stopping()
         deadline = time.monotonic() + GRACE_SECONDS
-        while self._running and time.monotonic() < deadline and not abandoned():
-            await wait_all(self._running, 0.1)
+        while self.running and time.monotonic() < deadline and not abandoned():
+            await wait_all(self.running, 0.1)
         self.parking.expire(0)
-        for task in (self._upkeep, *self._running):
+        for task in (self._upkeep, *self.running):
             task.cancel()
-        await wait_all([self._upkeep, *self._running], 5)
+        await wait_all([self._upkeep, *self.running], 5)
 
     async def close(self) -> None:
         await self.lanes.close()
         await asyncio.to_thread(self.home.close)
 
     def _ended(self, task: asyncio.Task[Any]) -> None:
-        self._running.discard(task)
+        self.running.discard(task)
         if not task.cancelled():
             task.exception()  # whoever waited for it may have left
-
-    def _what_servers_learn(self, capabilities: JsonObject) -> str:
-        servers = self.home.config.servers.values()
-        return digest([offered(capabilities, server, self.front) for server in servers]) if capabilities else ""
 
     async def _keep_up(self) -> None:
         while True:
@@ -140,3 +142,8 @@ class Gateway:
             for link in {link for fleet in self.lanes.fleets for link in fleet.links.values()}:
                 with suppress(StoreError):
                     await link.repin()
+
+
+def _is_for_a_modern_server(mediator: Mediator, request: Request) -> bool:
+    found = mediator.at_hand(request)
+    return found is not None and mediator.fleet.links[found[0].target.server or ""].is_modern

@@ -6,12 +6,9 @@ from the fleet of its user, of its tenant or of everyone.
 """
 
 import asyncio
-import time
 from collections import OrderedDict
-from collections.abc import AsyncIterator, Hashable, Iterator
-from contextlib import asynccontextmanager, contextmanager
 
-from onplan.core.call import NOBODY, Owner
+from onplan.core.call import NOBODY, Caller, Owner
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_LANES
 from onplan.mediator.fleet import Fleet
@@ -27,22 +24,20 @@ class Lanes:
         self._home = home
         self._front = front
         self._one_client = one_client
-        self._shared: Fleet | None = None
-        self._lanes: OrderedDict[Hashable, Lodging] = OrderedDict()
-        self._tenant_of: dict[Hashable, str | None] = {}
+        self._shared: Lodging | None = None
+        self._lanes: OrderedDict[object, Lodging] = OrderedDict()
+        self._tenant_of: dict[object, str | None] = {}
         self._closing = Tasks()
         self._quarters = Quarters(home, self._closing)
 
     @property
     def fleets(self) -> list[Fleet]:
         """The shared one first, and every lender before its borrowers."""
-        return [*filter(None, [self._shared]), *self._quarters.fleets, *(lane.fleet for lane in self._lanes.values())]
+        shared = [self._shared.fleet] if self._shared else []
+        return [*shared, *self._quarters.fleets, *(lane.fleet for lane in self._lanes.values())]
 
-    def shared(self, client: JsonObject | None = None, resident: Party | None = None, owner: Owner = NOBODY) -> Fleet:
-        if self._shared is None:
-            self._shared = Fleet(self._home, self._front, client, resident, owner=owner)
-            self._shared.arrange()
-        return self._shared
+    def shared(self) -> Fleet:
+        return self._shared_lodging().fleet
 
     def surveyed_by(self, tenant: str | None) -> Fleet:
         """For a person at the console. With no tenant, they see every tenant's servers."""
@@ -51,23 +46,29 @@ class Lanes:
         lodging = self._quarters.lodging_for(Owner(tenant), self.shared())
         return lodging.fleet if lodging else self.shared()
 
-    @asynccontextmanager
-    async def fleet_for(
-        self, key: Hashable, owner: Owner, client: JsonObject, resident: Party | None
-    ) -> AsyncIterator[Fleet]:
-        """It stays open while the request runs. `key` names the client's lane."""
+    async def lodging_for(self, caller: Caller, client: JsonObject, session: Party | None) -> Lodging:
+        """Enter it at once: it then stays open while the request runs."""
         if self._one_client:
-            base = Lodging(self.shared(client, resident, owner))
-            if resident:  # a client may ask `server/discover` first, and then settle on `initialize`
-                base.fleet.house(resident)
+            base = self._shared_lodging(client, session, caller.owner)
+            if session:  # a client may ask `server/discover` first, and then settle on `initialize`
+                base.fleet.house(session)
         else:
-            base = self._quarters.lodging_for(owner, self.shared()) or Lodging(self.shared())
-        with _keeping(base):
-            lane = await self._lane(key, owner.tenant, base.fleet, client, resident) or base
-            with _keeping(lane):
-                yield lane.fleet
+            base = self._shared or self._shared_lodging()
+            if self._home.config.has_servers_of_some:
+                base = self._quarters.lodging_for(caller.owner, base.fleet) or base
+        if not (client or self._one_client):
+            return base
+        key = session or (caller.key, base.fleet.offers(client).digest)
+        if lane := self._lanes.get(key):
+            self._lanes.move_to_end(key)
+            lane.fleet.borrow_from(base.fleet)
+            return lane
+        if not base.fleet.needs_own_links(client, alone=self._one_client):
+            return base
+        with base:
+            return await self._new_lane(key, caller.tenant, base.fleet, client, session) or base
 
-    def release(self, key: Hashable) -> None:
+    def release(self, key: object) -> None:
         if lane := self._lanes.pop(key, None):
             del self._tenant_of[key]
             self._closing.spawn(lane.fleet.close())
@@ -76,7 +77,7 @@ class Lanes:
         """Only for a process that carries no calls."""
         if self._shared:
             self._quarters.release_all()
-            self._closing.spawn(self._shared.close())
+            self._closing.spawn(self._shared.fleet.close())
             self._shared = None
 
     def release_idle(self) -> None:
@@ -87,19 +88,20 @@ class Lanes:
     async def close(self) -> None:
         await asyncio.gather(*(fleet.close() for fleet in self.fleets), self._closing.wait())
 
-    async def _lane(
-        self, key: Hashable, tenant: str | None, base: Fleet, client: JsonObject, resident: Party | None
+    def _shared_lodging(
+        self, client: JsonObject | None = None, resident: Party | None = None, owner: Owner = NOBODY
+    ) -> Lodging:
+        if self._shared is None:
+            self._shared = Lodging(self._home, Fleet(self._home, self._front, client, resident, owner=owner))
+        return self._shared
+
+    async def _new_lane(
+        self, key: object, tenant: str | None, base: Fleet, client: JsonObject, resident: Party | None
     ) -> Lodging | None:
-        if lane := self._lanes.get(key):
-            self._lanes.move_to_end(key)
-            lane.fleet.borrow_from(base)
-            return lane
-        if base.needs_own_links(client, alone=self._one_client):
-            await base.refresh_all(patience=5)  # to learn which servers are modern
+        await base.refresh_all(patience=5)  # to learn which servers are modern
         if key not in self._lanes and base.needs_own_links(client, alone=self._one_client) and self._make_room(tenant):
             fleet = Fleet(self._home, self._front, client, resident, base=base, owner=base.owner)
-            self._lanes[key], self._tenant_of[key] = Lodging(fleet, time.monotonic()), tenant
-            fleet.arrange()
+            self._lanes[key], self._tenant_of[key] = Lodging(self._home, fleet), tenant
         return self._lanes.get(key)
 
     def _make_room(self, tenant: str | None) -> bool:
@@ -112,13 +114,3 @@ class Lanes:
             logger.warning("onplan: all %d lanes are busy, so one client's servers cannot ask it anything.", MAX_LANES)
         self.release(idle)
         return idle is not None
-
-
-@contextmanager
-def _keeping(lodging: Lodging) -> Iterator[None]:
-    lodging.users += 1
-    try:
-        yield
-    finally:
-        lodging.users -= 1
-        lodging.last_used = time.monotonic()

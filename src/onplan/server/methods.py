@@ -40,14 +40,17 @@ _WELCOME_POLL_SECONDS = 1
 
 async def answer(gateway: Gateway, exchange: Exchange) -> JsonObject:
     """Returns the result, or raises RpcError."""
-    if exchange.session and exchange.method == "ping":
+    session = exchange.session
+    if session and exchange.method == "ping":
         return {}
-    handler = (_LEGACY if exchange.session else _MODERN).get(exchange.method)
+    handler = (_LEGACY if session else _MODERN).get(exchange.method)
     if handler is None:
         problem = f"There is no method {quoted(exchange.method)} in MCP {exchange.revision}."
-        raise RpcError(messages.METHOD_NOT_FOUND, problem, status=200 if exchange.session else 404)
+        raise RpcError(messages.METHOD_NOT_FOUND, problem, status=200 if session else 404)
     try:
-        async with gateway.mediator_for(exchange.visitor.caller, exchange.capabilities, exchange.session) as mediator:
+        with await gateway.lanes.lodging_for(exchange.visitor.caller, exchange.capabilities, session) as mediator:
+            if session and session.feed and session.feed.fleet is not mediator.fleet:
+                await session.feed.follow(mediator.fleet)
             try:
                 result = await handler(gateway, mediator, exchange)
             except UpstreamError as error:
@@ -60,7 +63,7 @@ async def answer(gateway: Gateway, exchange: Exchange) -> JsonObject:
     except Exception as error:  # noqa: BLE001 - one request's failure must not end the connection
         logger.error("onplan: %s failed: %s", exchange.method, gateway.home.config.masker.mask(repr(error)[:500]))
         raise RpcError(messages.INTERNAL_ERROR, "onplan failed on this request. Its log has the cause.") from None
-    return result if exchange.session else bridging.for_modern(result, cacheable=exchange.method in _CACHEABLE)
+    return result if session else bridging.for_modern(result, cacheable=exchange.method in _CACHEABLE)
 
 
 async def _greet(gateway: Gateway, mediator: Mediator, exchange: Exchange) -> JsonObject:

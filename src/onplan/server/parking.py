@@ -13,6 +13,7 @@ import msgspec
 from onplan.core.errors import UpstreamError
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_PARKED_CALLS, MAX_QUESTION_SECONDS
+from onplan.core.values import cached_property
 from onplan.mediator.party import Relay
 from onplan.mediator.rounds import without_id
 from onplan.mediator.tickets import BadTicket
@@ -27,8 +28,8 @@ _NOT_FOR_A_MODERN_CLIENT = ("notifications/elicitation/complete",)
 class Round(msgspec.Struct, frozen=True):
     """One request of the client, and where what the server says meanwhile goes."""
 
-    holder: str
-    """The digest of the caller and the call."""
+    holder: Callable[[], str]
+    """Gives the digest of the caller and the call."""
     answers: JsonObject
     notify: Callable[[str, JsonObject], None] = lambda method, params: None
     report_progress: Callable[[JsonObject], None] = lambda params: None
@@ -44,8 +45,11 @@ class ModernCall:
         self.relay = Relay(party=self, one_round=True)
         self.task: asyncio.Task[Reply] | None = None
         self.open: dict[str, tuple[JsonObject, asyncio.Future[JsonObject]]] = {}
-        self.stirred = asyncio.Event()
         self._numbers = itertools.count(1)
+
+    @cached_property
+    def stirred(self) -> asyncio.Event:
+        return asyncio.Event()
 
     async def ask(self, server: str, method: str, params: JsonObject) -> JsonObject:
         if self.task is None or self.task.done():
@@ -102,7 +106,7 @@ class Parking:
 
     async def resume(self, state: str, capabilities: JsonObject, later: Round) -> Reply:
         spot = self._spots.get(state)
-        if spot is None or spot.holder != later.holder or spot.call.task is None:
+        if spot is None or spot.holder != later.holder() or spot.call.task is None:
             raise BadTicket("requestState")
         del self._spots[state]
         spot.call.capabilities = capabilities
@@ -135,7 +139,11 @@ class Parking:
                 )
             return task.result()
         asked = {key: question for key, (question, _) in call.open.items()}
-        result = {"resultType": "input_required", "inputRequests": asked, "requestState": self._park(call, now.holder)}
+        result = {
+            "resultType": "input_required",
+            "inputRequests": asked,
+            "requestState": self._park(call, now.holder()),
+        }
         return Reply(result, 0, "", modern=True)
 
     def _park(self, call: ModernCall, holder: str) -> str:

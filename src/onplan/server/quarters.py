@@ -6,24 +6,34 @@ lacks its own servers. It never gets another's.
 
 import time
 from collections import OrderedDict
-from dataclasses import dataclass
 
 from onplan.core.call import Owner
 from onplan.core.limits import MAX_LANE_IDLE_SECONDS
 from onplan.mediator.fleet import Fleet
 from onplan.mediator.installation import Installation, logger
+from onplan.mediator.mediator import Mediator
 from onplan.upstream.tasks import Tasks
 
 _WARNING_SECONDS = 60
 
 
-@dataclass(eq=False)
 class Lodging:
-    """A fleet that is closed when nobody needs it."""
+    """A fleet that is closed when nobody needs it. It starts the fleet's servers."""
 
-    fleet: Fleet
-    last_used: float = 0
-    users: int = 0
+    def __init__(self, home: Installation, fleet: Fleet) -> None:
+        self.fleet = fleet
+        self.last_used = time.monotonic()
+        self.users = 0
+        self._mediator = Mediator(home, fleet)
+        fleet.arrange()
+
+    def __enter__(self) -> Mediator:
+        self.users += 1
+        return self._mediator
+
+    def __exit__(self, *_: object) -> None:
+        self.users -= 1
+        self.last_used = time.monotonic()
 
     @property
     def idle(self) -> bool:
@@ -81,8 +91,7 @@ class Quarters:
         if owner not in self._lodgings:
             if not self._make_room(owner):
                 return None
-            self._lodgings[owner] = Lodging(Fleet(self._home, base.front, base=base, owner=owner))
-            self._lodgings[owner].fleet.arrange()
+            self._lodgings[owner] = Lodging(self._home, Fleet(self._home, base.front, base=base, owner=owner))
         self._lodgings.move_to_end(owner)
         lodging = self._lodgings[owner]
         lodging.last_used = time.monotonic()

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from urllib.parse import quote, unquote
 
-from onplan.core.jsonvalue import Json, JsonObject
+from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_URI_CHARS
 from onplan.protocol.messages import object_at
 
@@ -42,9 +42,12 @@ class LinkedResources:
 
     def note(self, principal: str, server: str, result: JsonObject) -> None:
         """`result` is a tool's or a prompt's."""
-        in_messages = (object_at(message, "content") for message in _objects(result.get("messages")))
-        for block in (*_objects(result.get("content")), *in_messages):
-            if block.get("type") == "resource_link" and isinstance(uri := block.get("uri"), str):
+        blocks = content if isinstance(content := result.get("content"), list) else []
+        if isinstance(messages := result.get("messages"), list):
+            blocks = [*blocks, *(object_at(message, "content") for message in messages)]
+        for block in blocks:
+            is_link = isinstance(block, dict) and block.get("type") == "resource_link"
+            if is_link and isinstance(uri := block.get("uri"), str):
                 own = self._servers.setdefault(principal, {})
                 self._count += uri[:MAX_URI_CHARS] not in own
                 own[uri[:MAX_URI_CHARS]] = server
@@ -63,7 +66,3 @@ class LinkedResources:
             self._count -= 1
         if not own:
             del self._servers[principal]
-
-
-def _objects(items: Json) -> list[JsonObject]:
-    return [item for item in items if isinstance(item, dict)] if isinstance(items, list) else []

@@ -64,12 +64,13 @@ def id_of(message: Json) -> RequestId | None:
 def kind_of(message: Json) -> str:
     """`request`, `notification` or `response`. Raises RpcError for anything else."""
     if isinstance(message, dict) and message.get("jsonrpc") == "2.0":
-        if "method" not in message and ("result" in message or "error" in message):
+        if isinstance(message.get("method"), str):
+            if "id" not in message:
+                return "notification"
+            if id_of(message) is not None:
+                return "request"
+        elif "method" not in message and ("result" in message or "error" in message):
             return "response"
-        if isinstance(message.get("method"), str) and "id" not in message:
-            return "notification"
-        if isinstance(message.get("method"), str) and id_of(message) is not None:
-            return "request"
     problem = 'A request is an object with `"jsonrpc": "2.0"`, a `method`, and a string or integer `id`.'
     error = RpcError(INVALID_REQUEST, problem, status=400)
     error.request_id = id_of(message)

@@ -30,27 +30,14 @@ def require_known_run(home: Installation, run_id: str, caller: Caller) -> None:
 
 
 def scope_for(home: Installation, exchange: Exchange) -> Scope:
-    return replace(_scope_for(home, exchange), is_welcome=exchange.visitor.may_act, authenticated=True)
-
-
-async def scope_of_call(home: Installation, exchange: Exchange, request: Request) -> Scope:
-    """Where the host has hooks, its session is the run."""
-    scope = scope_for(home, exchange)
-    if home.config.host not in HOSTS_WITH_HOOKS or request.kind != "tool" or not scope.tokenless:
-        return scope
-    return await home.write(lambda tx: ties.tied(home, tx, scope, request, time.time()))
-
-
-def _scope_for(home: Installation, exchange: Exchange) -> Scope:
     visitor, settings = exchange.visitor, home.config.settings
     own_run = visitor.joins or visitor.run
     # The host's own tools and history cannot be seen, and a shared run is many contexts at once.
-    exposed = own_run is None or own_run.startswith(SHARED_RUN_PREFIX) or settings.runs_start == "exposed"
+    exposed = own_run is None or settings.runs_start == "exposed" or own_run.startswith(SHARED_RUN_PREFIX)
     if INTENT_KEY in exchange.meta:
         intent = exchange.meta[INTENT_KEY]
-        scope = scope_of(
-            home, visitor.caller, Stated(intent=intent if isinstance(intent, dict) else {}, exposed=exposed)
-        )
+        stated = Stated(intent=intent if isinstance(intent, dict) else {}, exposed=exposed)
+        scope = replace(scope_of(home, visitor.caller, stated), is_welcome=visitor.may_act, authenticated=True)
         if not scope.token_problem and visitor.joins not in (None, scope.run):
             return replace(scope, token_problem=str(invalid_token("the token is for another agent or run")))
         return scope
@@ -60,4 +47,13 @@ def _scope_for(home: Installation, exchange: Exchange) -> Scope:
         block_unplanned=settings.unplanned == "block",
         exposed=exposed,
         tokenless=True,
+        is_welcome=visitor.may_act,
+        authenticated=True,
     )
+
+
+async def tied_to_hooks(home: Installation, scope: Scope, request: Request) -> Scope:
+    """Where the host has hooks, its session is the run."""
+    if home.config.host not in HOSTS_WITH_HOOKS or request.kind != "tool" or not scope.tokenless:
+        return scope
+    return await home.write(lambda tx: ties.tied(home, tx, scope, request, time.time()))

@@ -105,6 +105,8 @@ def _usable(capabilities: JsonObject, revision: str) -> JsonObject:
         name: value for name, value in object_at(capabilities, "extensions").items() if name != TASKS_EXTENSION
     }
     usable = {**capabilities, "extensions": extensions}
+    if not extensions:
+        del usable["extensions"]
     if revision < FIRST_WITH_ELICITATION:
         usable.pop("elicitation", None)
     elif revision < LEGACY[0] and "elicitation" in usable:

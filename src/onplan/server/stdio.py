@@ -63,6 +63,7 @@ class _Host:
     async def read(self) -> None:
         lines = LineSplitter(MAX_REQUEST_BYTES)
         while chunk := await self._pipes.read():
+            self._gateway.reload_if_changed()
             for frame in lines.feed(chunk):
                 self._receive(frame)
         for frame in lines.feed(b"\n"):
@@ -111,7 +112,8 @@ class _Host:
             if reply := conversation.reply_to(request["id"], task):
                 self._pipes.write(reply)
 
-        task = conversation.start(self._gateway, request, self._visitor, send, self._running, session)
+        exchange = conversation.admit(self._gateway, request, self._visitor, send, self._running, session)
+        task = conversation.start(self._gateway, exchange, self._running)
         self._open_bytes += size
         task.add_done_callback(finish)
 

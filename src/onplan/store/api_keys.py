@@ -34,7 +34,7 @@ class ApiKeys(Table):
         self._sql.run(statement, hash_of(secret), key.caller.agent, dumps(key))
 
     def find(self, secret_hash: str) -> ApiKey | None:
-        return self._sql.recall("api_keys", secret_hash, lambda: self._find(secret_hash))
+        return self._sql.recall("api_keys", self._find, secret_hash)
 
     def _find(self, secret_hash: str) -> ApiKey | None:
         row = self._sql.row("SELECT body FROM api_keys WHERE hash = ? AND revoked = 0", secret_hash)

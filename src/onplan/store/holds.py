@@ -23,9 +23,10 @@ class Holds(Table):
         live = "call = ? AND state IN ('pending', 'approved', 'denied') AND expires > ?"
         return next(iter(self._where(now, live, key, now)), None)
 
-    def any_live(self, now: float) -> bool:
+    def last_lapse(self) -> float:
+        """No hold is live from then on."""
         query = "SELECT max(expires) FROM holds WHERE state IN ('pending', 'approved', 'denied')"
-        return now < self._sql.recall("holds", "last", lambda: float((self._sql.row(query) or (0,))[0] or 0))
+        return float((self._sql.recall("holds", self._sql.row, query) or (0,))[0] or 0)
 
     def count_pending(self, quota: str, now: float) -> int:
         query = "SELECT count(*) FROM holds WHERE caller = ? AND state = 'pending' AND expires > ?"

@@ -1,8 +1,11 @@
 """The audit log: records as the leaves of an RFC 9162 tree, each sealed to its place."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
+from itertools import count, starmap
 
+import msgspec
+
+from onplan.core.checkpoint import LogKeys
 from onplan.core.errors import StoreError
 from onplan.core.jsonvalue import JsonObject, encoded
 from onplan.core.merkle import Frontier, leaf_hash
@@ -12,7 +15,7 @@ from onplan.store.remembering import Remembering, Table
 RECORD_VERSION = 1
 _PIECE_BYTES = 2_000_000
 _PAGE = 250
-_ROWS_IN_A_STATEMENT = 32
+_RECORDS_KEPT_BACK = 64
 _LAST = 2**63 - 1
 TAMPERED = (
     "The audit log's head is not the one onplan sealed, so nothing more can be recorded and no call runs. "
@@ -21,8 +24,7 @@ TAMPERED = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(msgspec.Struct, frozen=True):
     id: int
     body: bytes
     """Empty once retention has dropped it."""
@@ -30,60 +32,67 @@ class Entry:
     seal: bytes
 
 
+Mark = tuple[Frontier | None, list[bytes], int]
+
+
 class Log(Table):
+    """Records wait in memory, to be hashed, sealed and inserted together."""
+
     def __init__(self, sql: Remembering, keys: KeyRing) -> None:
         super().__init__(sql)
         self._keys = keys
-        self._growing: Frontier | None = None
-        self._sealer: Callable[[int, bytes], bytes]
-        self._unsaved: list[object] = []
+        self._sealing: LogKeys
+        self._grown: Frontier | None = None
+        """The head as of the saved records, from the transaction's first record on. It is replaced, never changed."""
+        self._unsaved: list[bytes] = []
 
     def start(self) -> None:
-        self._sql.run(
-            "INSERT INTO audit_head (id, size, frontier, seal) VALUES (1, ?, ?, ?)", *self._sealed(Frontier())
-        )
+        statement = "INSERT INTO audit_head (id, size, frontier, seal) VALUES (1, ?, ?, ?)"
+        self._sql.run(statement, *_sealed(Frontier(), self._keys.log))
 
     def head(self) -> Frontier | None:
         """None if it is missing or its seal is wrong."""
-        if self._growing:
-            return self._growing
-        row = self._sql.row("SELECT size, frontier, seal FROM audit_head")
-        # Negative positions keep a head's seal apart from any record's.
-        return Frontier(row[0], row[1]) if row and self._keys.log.is_sealed(~row[0], row[1], row[2]) else None
+        self._save()
+        return self._grown or self._stored_head(self._keys.log)
 
     def finish(self) -> None:
-        """The head is read and sealed once, however many records a transaction has."""
         self._save()
-        if self._growing:
-            self._sql.run("UPDATE audit_head SET size = ?, frontier = ?, seal = ?", *self._sealed(self._growing))
-        self._growing = None
+        if head := self._grown:
+            statement = "UPDATE audit_head SET size = ?, frontier = ?, seal = ?"
+            self._sql.run(statement, *_sealed(head, self._sealing), is_remembered=True)
+            self._sql.remember("audit_head", self._sealing, head)
+        self._grown = None
 
-    def mark(self) -> Callable[[], None]:
-        head, unsaved, count = self._growing and self._growing.copy(), self._unsaved, len(self._unsaved)
+    def mark(self) -> Mark:
+        return self._grown, self._unsaved, len(self._unsaved)
 
-        def undo() -> None:
-            self._growing, self._unsaved = head, unsaved[:count]
-
-        return undo
+    def undo(self, mark: Mark) -> None:
+        self._grown, unsaved, size = mark
+        self._unsaved = unsaved[:size]
 
     def append(self, record: JsonObject) -> int:
-        if self._growing is None:
-            self._growing, self._sealer = self.head(), self._keys.log.seal
-            if self._growing is None:
+        if self._grown is None:
+            self._sealing = self._keys.log
+            self._grown = self._sql.recall("audit_head", self._stored_head, self._sealing)
+            if self._grown is None:
                 raise StoreError(TAMPERED)
-        record_id = self._growing.size + 1
-        body = encoded({"v": RECORD_VERSION, "id": record_id, **record})
-        self._growing.append(leaf := leaf_hash(body))
-        self._unsaved += record_id, body.decode(), leaf, self._sealer(record_id, leaf)
-        if len(self._unsaved) >= 4 * _ROWS_IN_A_STATEMENT:
+        record_id = self._grown.size + len(self._unsaved) + 1
+        self._unsaved.append(b'{"v":%d,"id":%d,%b' % (RECORD_VERSION, record_id, encoded(record)[1:]))
+        if len(self._unsaved) >= _RECORDS_KEPT_BACK:
             self._save()
         return record_id
 
     def _save(self) -> None:
-        if values := self._unsaved:
-            rows = ", ".join(["(?, ?, ?, ?)"] * (len(values) // 4))
-            self._sql.run(f"INSERT INTO audit (id, body, leaf, seal) VALUES {rows}", *values)
-            self._unsaved = []
+        if (bodies := self._unsaved) and self._grown:
+            first, leaves = self._grown.size + 1, list(map(leaf_hash, bodies))
+            rows = zip(count(first), map(bytes.decode, bodies), leaves, self._sealing.seals(first, leaves))
+            self._sql.run_many("INSERT INTO audit (id, body, leaf, seal) VALUES (?, ?, ?, ?)", rows)
+            self._grown, self._unsaved = self._grown.copy(), []
+            self._grown.append(*leaves)
+
+    def _stored_head(self, keys: LogKeys) -> Frontier | None:
+        row = self._sql.row("SELECT size, frontier, seal FROM audit_head")
+        return Frontier(row[0], row[1]) if row and keys.is_sealed(~row[0], row[1], row[2]) else None
 
     def size(self) -> int:
         """Of a damaged log too."""
@@ -121,7 +130,10 @@ class Log(Table):
         self._save()
         # Read as bytes: an edited record need not be valid text.
         rows = self._sql.rows(f"SELECT id, CAST(body AS BLOB), leaf, seal FROM audit {clauses}", *values)
-        return (Entry(*row) for row in rows)
+        return starmap(Entry, rows)
 
-    def _sealed(self, head: Frontier) -> tuple[int, bytes, bytes]:
-        return head.size, head.packed(), self._keys.log.seal(~head.size, head.packed())
+
+def _sealed(head: Frontier, keys: LogKeys) -> tuple[int, bytes, bytes]:
+    """Negative positions keep a head's seal apart from any record's."""
+    packed = head.packed()
+    return head.size, packed, keys.seal(~head.size, packed)

@@ -1,17 +1,21 @@
 """Signed plans, what has been spent of each step, and the values that `from` has seen."""
 
-from collections.abc import Callable, Iterable
+import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
 import msgspec
 
-from onplan.core.call import Call
 from onplan.core.decision import Standing
 from onplan.core.fitting import Fit, Spent
 from onplan.core.jsonvalue import dumps
 from onplan.store.remembering import Remembering, Table
-from onplan.store.sql import Row
+
+Unsaved = dict[tuple[str, int], Spent]
+
+# The decision has its own reading of the clock, and passes over a plan that has expired.
+_CLOCK_SLACK_SECONDS = 60
 
 
 class PlanFlags(msgspec.Struct, frozen=True):
@@ -30,10 +34,16 @@ class PlanText:
     leaves: list[str]
 
 
+class OpenPlans(msgspec.Struct, frozen=True):
+    loose: list[str]
+    """Those with a step that has constraints."""
+    some_are_exact: bool
+
+
 class Plans(Table):
     def __init__(self, sql: Remembering) -> None:
         super().__init__(sql)
-        self._unsaved: dict[tuple[str, int], Spent] = {}
+        self._unsaved: Unsaved = {}
 
     def add(self, standing: Standing, goal: str | None) -> None:
         signed = standing.signed
@@ -55,7 +65,7 @@ class Plans(Table):
         )
 
     def flags(self, plan: str) -> PlanFlags | None:
-        return self._sql.recall("plans", plan, lambda: self._flags(plan))
+        return self._sql.recall("plans", self._flags, plan)
 
     def _flags(self, plan: str) -> PlanFlags | None:
         row = self._sql.row("SELECT run, raw, vouched, revoked, delegated, parent_blocks FROM plans WHERE id = ?", plan)
@@ -82,31 +92,29 @@ class Plans(Table):
     def of_run(self, run: str) -> list[str]:
         return [plan for (plan,) in self._sql.rows("SELECT id FROM plans WHERE run = ?", run)]
 
-    def open_to(self, run: str, call: Call, now: float) -> list[str]:
-        """The run's live plans in which this call might spend something, leaving out those of sub-agents."""
-        key = run, call.target.name
+    def open_to(self, run: str, tool: str) -> OpenPlans:
+        """The run's plans in which a call to the tool might spend something, leaving out those of sub-agents."""
+        return self._sql.recall("plans", self._open_to, (run, tool))
 
-        def with_steps(exact: str) -> list[Row]:
-            query = (
-                "SELECT DISTINCT plans.id, expires FROM steps JOIN plans ON plans.id = steps.plan WHERE steps.run = ?"
-                " AND tool = ? AND exact = ? AND used_up = 0 AND revoked = 0 AND expires > ? AND parent IS NULL"
-            )
-            return list(self._sql.rows(query, *key, exact, int(now)))
+    def _open_to(self, run_and_tool: tuple[str, str]) -> OpenPlans:
+        query = "SELECT 1 FROM steps WHERE run = ? AND tool = ? AND exact > '' AND used_up = 0 LIMIT 1"
+        return OpenPlans(self.with_steps(*run_and_tool, ""), self._sql.row(query, *run_and_tool) is not None)
 
-        def look_up() -> tuple[list[Row], bool]:
-            query = "SELECT 1 FROM steps WHERE run = ? AND tool = ? AND exact > '' AND used_up = 0 LIMIT 1"
-            return with_steps(""), self._sql.row(query, *key) is not None
-
-        found, some_are_exact = self._sql.recall("plans", ("open", *key), look_up)
-        found = [*found, *with_steps(call.args_digest)] if some_are_exact else found
-        return list({plan: None for plan, expires in found if expires > now})
+    def with_steps(self, run: str, tool: str, exact: str) -> list[str]:
+        """Those that are unexpired, and have an open step with that digest of exact arguments."""
+        query = (
+            "SELECT DISTINCT plans.id FROM steps JOIN plans ON plans.id = steps.plan WHERE steps.run = ?"
+            " AND tool = ? AND exact = ? AND used_up = 0 AND revoked = 0 AND expires > ? AND parent IS NULL"
+        )
+        return [plan for (plan,) in self._sql.rows(query, run, tool, exact, int(time.time()) - _CLOCK_SLACK_SECONDS)]
 
     def spent(self, plan: str, position: int) -> Spent:
-        def look_up() -> Spent:
-            row = self._sql.row("SELECT used, sums FROM steps WHERE plan = ? AND position = ?", plan, position)
-            return Spent(row[0], list(map(Decimal, row[1].split()))) if row else Spent()
+        step = plan, position
+        return self._unsaved.get(step) or self._sql.recall("plans", self._spent, step)
 
-        return self._unsaved.get((plan, position)) or self._sql.recall("plans", (plan, position), look_up)
+    def _spent(self, step: tuple[str, int]) -> Spent:
+        row = self._sql.row("SELECT used, sums FROM steps WHERE plan = ? AND position = ?", *step)
+        return Spent(row[0], list(map(Decimal, row[1].split()))) if row else Spent()
 
     def has_used_up_step(self, plan: str) -> bool:
         return self._sql.row("SELECT 1 FROM steps WHERE plan = ? AND used_up = 1", plan) is not None
@@ -117,7 +125,7 @@ class Plans(Table):
         if step and step.counts:
             before = self.spent(plan, step.position)
             after = self._unsaved[plan, step.position] = before + cost
-            if (is_used_up := after.uses_up(step)) != before.uses_up(step):
+            if (is_used_up := after.uses_up(step)) or cost.uses < 0:
                 statement = "UPDATE steps SET used_up = ? WHERE plan = ? AND position = ?"
                 self._sql.run(statement, int(is_used_up), plan, step.position)
 
@@ -130,9 +138,11 @@ class Plans(Table):
                 self._sql.remember("plans", step, spent)
             self._unsaved = {}
 
-    def mark(self) -> Callable[[], None]:
-        kept = self._unsaved.copy()
-        return lambda: setattr(self, "_unsaved", kept)
+    def mark(self) -> Unsaved:
+        return self._unsaved.copy()
+
+    def undo(self, mark: Unsaved) -> None:
+        self._unsaved = mark
 
     def see(self, plan: str, source: str, digests: Iterable[str]) -> None:
         statement = "INSERT INTO seen (plan, source, value) VALUES (?, ?, ?) ON CONFLICT DO NOTHING"

@@ -7,7 +7,7 @@ import threading
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -60,11 +60,28 @@ class _Connection:
     def is_broken(self) -> bool:
         return self._db.closed
 
-    def writing(self) -> AbstractContextManager[None]:
-        return self._transaction(_BEGIN_WRITING)
+    def begin_writing(self) -> None:
+        self._begin(_BEGIN_WRITING)
 
-    def reading(self) -> AbstractContextManager[None]:
-        return self._transaction("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    def try_writing(self) -> bool:
+        return False
+
+    def commit(self) -> None:
+        # PostgreSQL answers the COMMIT of a failed transaction with a ROLLBACK, and no error.
+        if self._execute("COMMIT", ()).statusmessage != "COMMIT":
+            raise self._database.failure(psycopg.Error("the transaction was rolled back"))
+
+    def roll_back(self) -> None:
+        with suppress(StoreError):
+            self.run("ROLLBACK")
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        try:
+            self._begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield
+        finally:
+            self.roll_back()
 
     def has_had_company(self) -> bool:
         return True
@@ -118,24 +135,14 @@ class _Connection:
         self._database.watch(self)
         self.run(_SETTINGS)
 
-    @contextmanager
-    def _transaction(self, begin: str) -> Iterator[None]:
+    def _begin(self, statements: str) -> None:
         try:
-            try:
-                self.run(begin)
-            except StoreError:
-                if not self.is_broken:
-                    raise
-                self._connect()
-                self.run(begin)
-            yield
-            # PostgreSQL answers the COMMIT of a failed transaction with a ROLLBACK, and no error.
-            if self._execute("COMMIT", ()).statusmessage != "COMMIT":
-                raise self._database.failure(psycopg.Error("the transaction was rolled back"))
-        except BaseException:
-            with suppress(StoreError):
-                self.run("ROLLBACK")
-            raise
+            self.run(statements)
+        except StoreError:
+            if not self.is_broken:
+                raise
+            self._connect()
+            self.run(statements)
 
     def _execute(self, statement: str, values: Sequence[object]) -> psycopg.Cursor[Any]:
         with self._watched():

@@ -8,8 +8,11 @@ from typing import Any, TypeVar
 from onplan.store.sql import Row, Sql
 
 T = TypeVar("T")
+K = TypeVar("K", bound=Hashable)
 
 _ANSWERS_KEPT = 10_000
+DERIVED = ""
+"""Stands in for a table, for an answer that is worked out from other remembered answers alone."""
 _READ_WITH = {"steps": "plans", "plan_texts": "plans"}
 
 
@@ -23,16 +26,16 @@ class Remembering:
     """A write to a table forgets what was read from it. Its owner calls `forget` after anyone else's write."""
 
     def __init__(self, sql: Sql) -> None:
-        self._sql = sql
+        self.connection = sql
         self._answers: dict[str | None, dict[Hashable, Any]] = {}
         self.before_write: Callable[[], None] | None = None
 
-    def recall(self, table: str, key: Hashable, look_up: Callable[[], T]) -> T:
-        """The answer is shared, so it must not be changed."""
+    def recall(self, table: str, look_up: Callable[[K], T], key: K) -> T:
+        """The answer is shared, so it must not be changed. A table's keys must differ between its look-ups."""
         try:
             answer: T = self._answers[table][key]
         except KeyError:
-            self.remember(table, key, answer := look_up())
+            self.remember(table, key, answer := look_up(key))
         return answer
 
     def remember(self, table: str, key: Hashable, answer: object) -> None:
@@ -44,28 +47,29 @@ class Remembering:
     def forget(self) -> None:
         self._answers.clear()
 
-    def run(self, statement: str, *values: object) -> None:
-        self._changing(statement)
-        self._sql.run(statement, *values)
-
-    def run_many(self, statement: str, rows: Iterable[Sequence[object]], *, is_remembered: bool = False) -> None:
+    def run(self, statement: str, *values: object, is_remembered: bool = False) -> None:
         """With `is_remembered`, the caller has seen to it that no answer goes out of date."""
         self._changing("" if is_remembered else statement)
-        self._sql.run_many(statement, rows)
+        self.connection.run(statement, *values)
+
+    def run_many(self, statement: str, rows: Iterable[Sequence[object]], *, is_remembered: bool = False) -> None:
+        self._changing("" if is_remembered else statement)
+        self.connection.run_many(statement, rows)
 
     def rows(self, query: str, *values: object) -> Iterator[Row]:
-        return self._sql.rows(query, *values)
+        return self.connection.rows(query, *values)
 
     def row(self, query: str, *values: object) -> Row | None:
-        return self._sql.row(query, *values)
+        return self.connection.row(query, *values)
 
     def scan(self, table: str) -> Iterator[Row]:
-        return self._sql.scan(table)
+        return self.connection.scan(table)
 
     def _changing(self, statement: str) -> None:
         if self.before_write:
             self.before_write()
-        self._answers.pop(_table_of(statement), None)
+        if self._answers.pop(_table_of(statement), None) is not None:
+            self._answers.pop(DERIVED, None)
 
 
 class Table:

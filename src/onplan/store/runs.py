@@ -9,7 +9,7 @@ from onplan.core.jsonvalue import dumps
 from onplan.store.remembering import Table
 
 
-class Run(msgspec.Struct, frozen=True):
+class Run(msgspec.Struct, frozen=True, cache_hash=True):
     id: str
     owner: Caller
     exposed: bool = False
@@ -26,7 +26,7 @@ class Run(msgspec.Struct, frozen=True):
 
 class Runs(Table):
     def get(self, run: str) -> Run | None:
-        return self._sql.recall("runs", run, lambda: self._get(run))
+        return self._sql.recall("runs", self._get, run)
 
     def _get(self, run: str) -> Run | None:
         row = self._sql.row("SELECT owner, exposed, current_plan, backing_plan, stopped FROM runs WHERE id = ?", run)
@@ -64,4 +64,4 @@ class Runs(Table):
         self._sql.run("DELETE FROM approved_tools WHERE run = ?", run)
 
     def tool_is_approved(self, run: str, tool: str) -> bool:
-        return tool in self._sql.recall("approved_tools", run, lambda: self.approved_tools(run))
+        return tool in self._sql.recall("approved_tools", self.approved_tools, run)

@@ -24,8 +24,16 @@ class Sql(Protocol):
 
 
 class Connection(Sql, Protocol):
-    def writing(self) -> AbstractContextManager[None]:
+    def begin_writing(self) -> None:
         """A transaction during which no other process writes."""
+
+    def try_writing(self) -> bool:
+        """As `begin_writing`, but False unless both it and the statements that follow take no waiting."""
+
+    def commit(self) -> None: ...
+
+    def roll_back(self) -> None:
+        """Never raises."""
 
     def reading(self) -> AbstractContextManager[None]:
         """A transaction that sees one snapshot."""

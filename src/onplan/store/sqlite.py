@@ -3,9 +3,9 @@
 import sqlite3
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from onplan.core.errors import StoreError
 from onplan.store.sql import Row, Sql
@@ -18,6 +18,7 @@ _LOCK_WAIT_SECONDS = 30
 class _Connection:
     def __init__(self, file: Path) -> None:
         self._file = file
+        self._patience = _LOCK_WAIT_SECONDS
         self._data_version: Row | None = None
         try:
             self._db = sqlite3.connect(
@@ -33,14 +34,33 @@ class _Connection:
         except (sqlite3.Error, OSError) as error:
             raise self._failure(error) from error
 
-    @contextmanager
-    def writing(self) -> Iterator[None]:
-        with self._transaction("BEGIN IMMEDIATE"):
-            self._require_file()
-            yield
+    def begin_writing(self) -> None:
+        self._begin("BEGIN IMMEDIATE", _LOCK_WAIT_SECONDS)
+        self._require_file()
 
-    def reading(self) -> AbstractContextManager[None]:
-        return self._transaction("BEGIN")
+    def try_writing(self) -> bool:
+        try:
+            self._begin("BEGIN IMMEDIATE", 0)
+            self._require_file()
+        except StoreError:
+            self.roll_back()
+            return False
+        return True
+
+    def commit(self) -> None:
+        self.row("COMMIT")
+
+    def roll_back(self) -> None:
+        with suppress(sqlite3.Error):
+            self._db.rollback()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        self._begin("BEGIN", _LOCK_WAIT_SECONDS)
+        try:
+            yield
+        finally:
+            self.roll_back()
 
     def has_had_company(self) -> bool:
         seen, self._data_version = self._data_version, self.row("PRAGMA data_version")
@@ -53,36 +73,25 @@ class _Connection:
         for statement in (*statements, f"PRAGMA user_version = {version}"):
             self.run(statement)
 
-    @contextmanager
-    def _transaction(self, begin: str) -> Iterator[None]:
-        try:
-            self._db.execute(begin)
-            yield
-            self.run("COMMIT")
-        except sqlite3.Error as error:
-            raise self._failure(error) from error
-        finally:
-            if self._db.in_transaction:
-                with suppress(sqlite3.Error):
-                    self._db.execute("ROLLBACK")
-
     def run(self, statement: str, *values: object) -> None:
         self.row(statement, *values)
 
-    def run_many(self, statement: str, rows: Iterable[Sequence[object]]) -> None:
-        for values in rows:
-            self.row(statement, *values)
+    def run_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        try:
+            self._within_transaction().executemany(statement, rows)
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
 
     def rows(self, query: str, *values: object) -> Iterator[Row]:
         try:
             # Not `yield from` the cursor: a reader that stops early would close it after its connection.
-            yield from iter(self._execute(query, values).fetchone, None)
+            yield from iter(self._within_transaction().execute(query, values).fetchone, None)
         except sqlite3.Error as error:
             raise self._failure(error) from error
 
     def row(self, query: str, *values: object) -> Row | None:
         try:
-            found: Row | None = self._execute(query, values).fetchone()
+            found: Row | None = self._within_transaction().execute(query, values).fetchone()
         except sqlite3.Error as error:
             raise self._failure(error) from error
         return found
@@ -93,6 +102,15 @@ class _Connection:
     def close(self) -> None:
         self._db.close()
 
+    def _begin(self, statement: str, patience: int) -> None:
+        try:
+            if patience != self._patience:
+                self._db.execute(f"PRAGMA busy_timeout = {1000 * patience}")
+                self._patience = patience
+            self._db.execute(statement)
+        except sqlite3.Error as error:
+            raise self._failure(error) from error
+
     def _require_file(self) -> None:
         """SQLite goes on writing to a file that was deleted, and the records would be lost."""
         with suppress(OSError):
@@ -102,11 +120,11 @@ class _Connection:
             f"The database {self._file} was removed or replaced. No call runs until you make a new client."
         )
 
-    def _execute(self, statement: str, values: Sequence[object]) -> sqlite3.Cursor:
+    def _within_transaction(self) -> sqlite3.Connection:
         # On a full disk SQLite rolls back by itself, and would then commit each later statement alone.
         if not self._db.in_transaction:
             raise sqlite3.OperationalError("the transaction was rolled back")
-        return self._db.execute(statement, values)
+        return self._db
 
     def _failure(self, error: Exception) -> StoreError:
         return StoreError(

@@ -1,21 +1,21 @@
 """The tables, as one transaction sees them."""
 
-from collections.abc import Callable
-
+from onplan.store import log
 from onplan.store.api_keys import ApiKeys
 from onplan.store.holds import Holds
 from onplan.store.hooked import Hooked
 from onplan.store.keyring import KeyRing
-from onplan.store.log import Log
 from onplan.store.marks import Marks
 from onplan.store.once import Once
 from onplan.store.pins import Pins
-from onplan.store.plans import Plans
+from onplan.store.plans import Plans, Unsaved
 from onplan.store.rates import Rates
 from onplan.store.remembering import Remembering
 from onplan.store.runs import Runs
 from onplan.store.sql import Sql
 from onplan.store.whole import WholeTables
+
+Mark = tuple[Unsaved, log.Mark]
 
 
 class Transaction:
@@ -31,19 +31,18 @@ class Transaction:
         self.hooked = Hooked(sql)
         self.marks = Marks(sql)
         self.whole = WholeTables(sql)
-        self.log = Log(sql, keys)
+        self.log = log.Log(sql, keys)
 
     def finish(self) -> None:
         """Records and spent uses wait in memory until the commit, to be written together."""
         self.plans.save_spending()
         self.log.finish()
 
-    def mark(self) -> Callable[[], None]:
-        """Returns what takes its memory back to here, beside a rollback."""
-        undos = [self.plans.mark(), self.log.mark(), self.sql.forget]
+    def mark(self) -> Mark:
+        return self.plans.mark(), self.log.mark()
 
-        def undo() -> None:
-            for each in undos:
-                each()
-
-        return undo
+    def undo(self, mark: Mark) -> None:
+        """Takes its memory back to there, beside a rollback."""
+        self.plans.undo(mark[0])
+        self.log.undo(mark[1])
+        self.sql.forget()

@@ -29,12 +29,12 @@ def start() -> "Meters":
 def decided(server: str | None, decision: Decision, seconds: float) -> None:
     """`server` becomes a label, so it must be a name from the config."""
     if _meters:
-        _meters.decided(server or "", decision.action, decision.reason, seconds)
+        _meters.decisions.append(((decision.action, decision.reason, server or ""), seconds))
 
 
 def ended(server: str | None, status: str, seconds: float) -> None:
     if _meters:
-        _meters.ended(server or "", status, seconds)
+        _meters.outcomes.append(((server or "", status), seconds))
 
 
 def rejected(status: int) -> None:

@@ -1,7 +1,10 @@
 """The series of `/metrics`. Workers keep theirs in files of one folder, so any of them can answer for all."""
 
+from bisect import bisect_left
+from collections import Counter as Tally
+from collections import defaultdict, deque
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from functools import cache
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, disable_created_metrics
 from prometheus_client.exposition import generate_latest
@@ -18,8 +21,23 @@ _SERVER_UP = "onplan_server_up"
 _MEMORY = "process_resident_memory_bytes"
 
 
+Noted = deque[tuple[tuple[str, ...], float]]
+"""Labels and seconds."""
+
+
+class _Histogram(Histogram):
+    def observe_all(self, amounts: list[float]) -> None:
+        self._sum.inc(sum(amounts))
+        for bucket, count in Tally(map(partial(bisect_left, self._upper_bounds), amounts)).items():
+            self._buckets[bucket].inc(count)
+
+
 class Meters:
+    """A call only notes its figures, from any thread. `count` adds them to the series, many at a time."""
+
     def __init__(self, workers_folder: str | None) -> None:
+        self.decisions: Noted = deque()
+        self.outcomes: Noted = deque()
         self.has_siblings = workers_folder is not None
         try:
             self._declare(workers_folder)
@@ -36,17 +54,14 @@ class Meters:
             self._source = MultiProcessCollector(None, workers_folder)  # type: ignore[no-untyped-call]
             self._memory = Gauge(_MEMORY, "Resident memory of all workers.", registry=own, multiprocess_mode="livesum")
 
-        decisions = Counter(
+        self._decisions = Counter(
             "onplan_decisions", "Decisions that were recorded.", ["action", "reason", "server"], registry=own
         )
-        outcomes = Counter("onplan_outcomes", "Allowed calls that ended.", ["server", "status"], registry=own)
-        call_seconds = Histogram(
+        self._outcomes = Counter("onplan_outcomes", "Allowed calls that ended.", ["server", "status"], registry=own)
+        self._call_seconds = _Histogram(
             "onplan_call_duration_seconds", "From decision to outcome.", ["server"], registry=own, buckets=_CALL_BUCKETS
         )
-        # `labels` checks its arguments and takes a lock each time.
-        self._decisions, self._outcomes = cache(decisions.labels), cache(outcomes.labels)
-        self._call_seconds = cache(call_seconds.labels)
-        self._decision_seconds = Histogram(
+        self._decision_seconds = _Histogram(
             "onplan_decision_duration_seconds", "Deciding and recording.", registry=own, buckets=_DECISION_BUCKETS
         )
         self._rejected = Counter("onplan_rejected_requests", "HTTP requests turned away.", ["status"], registry=own)
@@ -60,15 +75,14 @@ class Meters:
         Gauge("onplan_workers", "Processes that serve.", registry=own, multiprocess_mode="livesum").set(1)
 
     @harmless
-    def decided(self, server: str, action: str, reason: str, seconds: float) -> None:
-        self._decisions(action, reason, server).inc()
-        self._decision_seconds.observe(seconds)
-
-    @harmless
-    def ended(self, server: str, status: str, seconds: float) -> None:
-        self._outcomes(server, status).inc()
-        if status != "not_sent":
-            self._call_seconds(server).observe(seconds)
+    def count(self) -> None:
+        for labels, seconds in _taken(self.decisions).items():
+            self._decisions.labels(*labels).inc(len(seconds))
+            self._decision_seconds.observe_all(seconds)
+        for (server, status), seconds in _taken(self.outcomes).items():
+            self._outcomes.labels(server, status).inc(len(seconds))
+            if status != "not_sent":
+                self._call_seconds.labels(server).observe_all(seconds)
 
     @harmless
     def rejected(self, status: int) -> None:
@@ -91,6 +105,14 @@ class Meters:
     def page(self, servers: Collection[str], pending_holds: int | None) -> bytes:
         """It may read files, so keep it off an event loop."""
         return generate_latest(_Page(self._source.collect(), servers, pending_holds))
+
+
+def _taken(noted: Noted) -> dict[tuple[str, ...], list[float]]:
+    by_labels = defaultdict(list)
+    for _ in range(len(noted)):
+        labels, seconds = noted.popleft()
+        by_labels[labels].append(seconds)
+    return by_labels
 
 
 class _Page(Collector):

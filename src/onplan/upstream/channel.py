@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+import msgspec
+
 from onplan.core.errors import UpstreamError
 from onplan.core.jsonvalue import BadJson, Json, JsonObject
 from onplan.protocol import messages
@@ -34,8 +36,7 @@ class Context:
     on_retired: Callable[["Channel", UpstreamError, str], None]
 
 
-@dataclass(slots=True)
-class _Pending:
+class _Pending(msgspec.Struct):
     method: str
     # Errors are set as results: a caller that has just given up would leave an exception unretrieved.
     outcome: asyncio.Future[Reply | UpstreamError]
@@ -54,6 +55,7 @@ class Channel:
         self._context = context
         self._reporter = context.reporter
         self._desk = RequestDesk(context.answerer, context.reporter, self._send_one_way)
+        self._loop = asyncio.get_running_loop()
         self._ids = itertools.count(1)
         self._pending: dict[int, _Pending] = {}
 
@@ -77,7 +79,7 @@ class Channel:
             params = {**params, "_meta": {**messages.object_at(params, "_meta"), "progressToken": request_id}}
         message = messages.request(request_id, method, params)
         body = messages.encode(message)
-        pending = _Pending(method, asyncio.get_running_loop().create_future(), on_progress, errand)
+        pending = _Pending(method, self._loop.create_future(), on_progress, errand)
         self._pending[request_id] = pending
         self._reporter.trace("send", message)
         self.transport.send_request(request_id, method, body, headers)

@@ -2,8 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from functools import cache, partial
+from typing import Any
 
 from onplan.core.errors import UpstreamError
 from onplan.core.jsonvalue import JsonObject
@@ -25,6 +27,7 @@ class Connection:
         self.terms = terms
         self.modern = terms.revision == MODERN
         self.mirrors_headers = self.modern and channel.transport.name == "http"
+        self.advertises = cache(partial(advertises, terms.revision, terms.capabilities))
         self.mirrors: dict[str, Mirrors] = {}
         """By tool, from the latest listing."""
         self.announces_changes = False
@@ -39,32 +42,32 @@ class Connection:
         self._watch_answered = asyncio.Event()
         channel.on_acknowledged = self._acknowledged
 
-    def advertises(self, method: str) -> bool:
-        return advertises(self.terms.revision, self.terms.capabilities, method)
-
     def headers_for(self, method: str, params: JsonObject) -> dict[str, str]:
         if not self.mirrors_headers:
             return {}
         mirrors = self.mirrors.get(str(params.get("name")), {}) if method == "tools/call" else {}
         return modern_headers(method, params, mirrors)
 
-    async def call(
+    def call(
         self, method: str, params: JsonObject, on_progress: OnProgress | None = None, errand: Errand | None = None
-    ) -> Reply:
-        meta = messages.object_at(params, "_meta")
-        if self.modern or "progressToken" in meta:
-            # Progress tokens are the channel's own, so a caller's could be taken for another call's.
+    ) -> Coroutine[Any, Any, Reply]:
+        meta = messages.object_at(params, "_meta") if "_meta" in params else {}
+        if "progressToken" in meta:  # they are the channel's own, so a caller's could be taken for another call's
             meta = {key: value for key, value in meta.items() if key != "progressToken"}
-            params = {**params, "_meta": {**meta, **self._modern_meta(errand)} if self.modern else meta}
-        if not self.modern and "inputResponses" in params:
+            params = {**params, "_meta": meta}
+        if self.modern:
+            params = {**params, "_meta": {**meta, **self._modern_meta(errand)}}
+        elif "inputResponses" in params:
             params = {key: value for key, value in params.items() if key != "inputResponses"}
-        return await self.channel.call(method, params, self.headers_for(method, params), on_progress, errand)
+        return self.channel.call(method, params, self.headers_for(method, params), on_progress, errand)
 
     def _modern_meta(self, errand: Errand | None) -> JsonObject:
-        if errand is None:
-            return self._meta
-        own = {CLIENT_CAPABILITIES_KEY: errand.capabilities, LOG_LEVEL_KEY: errand.log_level}
-        return {**self._meta, **{key: value for key, value in own.items() if value is not None}}
+        meta = self._meta.copy()
+        if errand and errand.capabilities is not None:
+            meta[CLIENT_CAPABILITIES_KEY] = errand.capabilities
+        if errand and errand.log_level is not None:
+            meta[LOG_LEVEL_KEY] = errand.log_level
+        return meta
 
     async def watch(self, uris: frozenset[str]) -> None:
         """Has the server announce updates of these resources, and of no others."""

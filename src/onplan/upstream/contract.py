@@ -31,8 +31,7 @@ class Listing:
     ttl_ms: int = field(default=0, compare=False)
 
 
-@dataclass(eq=False, kw_only=True)
-class Errand:
+class Errand(msgspec.Struct, eq=False, kw_only=True):
     """What one request's caller wants of a modern server, and the handle by which a `Host` knows that request."""
 
     capabilities: JsonObject | None = None

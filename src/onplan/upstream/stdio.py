@@ -44,6 +44,8 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
         self._leaving: list[bytes] = []
         self._leaving_ids: list[int] = []
         self._unsent: list[int] = []
+        self._is_gone = False
+        """It has exited, or closed its stdout."""
         loop = asyncio.get_running_loop()
         self._exited: asyncio.Future[None] = loop.create_future()
         self._pipe_closed: list[asyncio.Future[None]] = [loop.create_future() for _ in range(3)]
@@ -107,9 +109,11 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
             self._stderr.finish()
         elif fd == _STDOUT and self._lines.line_bytes:
             self.pipe_data_received(fd, b"\n")
+        self._is_gone |= fd == _STDOUT
         self._pipe_closed[fd].set_result(None)
 
     def process_exited(self) -> None:
+        self._is_gone = True
         self._exited.set_result(None)
 
     async def _report_end(self) -> None:
@@ -137,7 +141,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
 
     @property
     def writable(self) -> bool:
-        return not (self._stdin.is_closing() or self._exited.done() or self._pipe_closed[_STDOUT].done())
+        return not (self._is_gone or self._stdin.is_closing())
 
     def send_request(self, request_id: int, method: str, body: bytes, headers: Mapping[str, str]) -> None:
         self._leaving_ids.append(request_id)

@@ -92,9 +92,9 @@ class Supervisor:
         connection = self.connection
         if connection is None or self._listed_at is None or self._changes_listed < changes:
             return None
-        floor = MIN_TTL_SECONDS_WHEN_SUBSCRIBED if connection.announces_changes else MIN_TTL_SECONDS
-        expired = time.monotonic() - self._listed_at > max(self._ttl, floor)
-        return connection if connection.channel.usable and not expired else None
+        if (age := time.monotonic() - self._listed_at) > self._ttl and age > _shortest_ttl(connection):
+            return None
+        return connection if connection.channel.usable else None
 
     async def _wait(self, changes: int) -> Connection:
         # A little over, so that an attempt's own account of its time-out comes first.
@@ -242,3 +242,7 @@ class Supervisor:
         if self._bearer:
             await self._bearer.close()
         self._reporter.flush_events()
+
+
+def _shortest_ttl(connection: Connection) -> float:
+    return MIN_TTL_SECONDS_WHEN_SUBSCRIBED if connection.announces_changes else MIN_TTL_SECONDS

@@ -2,10 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from urllib.parse import urlsplit
 
 import msgspec
@@ -65,47 +65,48 @@ class Access:
         self._home = home
         self._public = public
         self._providers = providers
-        self._shares: dict[str, _Share] = {}
+        self._shares: defaultdict[str, _Share] = defaultdict(_Share)
+        self._just_found: dict[str | None, Principal] = {}
+        self._looked = 0.0
         self._swept = time.monotonic()
 
     def require_own_site(self, request: HttpRequest) -> None:
         """A web page can reach loopback too, under its own host's name."""
-        settings, host = self._home.config.settings, request.headers.get("host", "")
-        name = _host_name(f"//{host}")
-        console = _origin(settings.console_url) if settings.console_url else None
-        listed = not {name, host.lower()}.isdisjoint(map(str.lower, settings.allowed_hosts))
-        listed = listed or (console is not None and name == _host_name(console))
-        if not (listed or is_loopback(name) or (self._public and not settings.allowed_hosts)):
-            raise Rejected(403, "That Host is not this gateway's. Add it to `allowed_hosts` if it is.")
-        if (origin := request.headers.get("origin")) is not None:
-            is_own = origin.lower().partition("://")[2] == host.lower() and (listed or is_loopback(name))
-            is_local = not self._public and is_loopback(_host_name(origin))
-            if not (is_own or is_local or origin == console or origin in settings.allowed_origins):
-                raise Rejected(403, "That Origin may not use this gateway. Add it to `allowed_origins` if it should.")
+        settings, get = self._home.config.settings, request.headers.get
+        listed = settings.allowed_hosts, settings.allowed_origins, settings.console_url
+        if fault := _site_fault(get("host", ""), get("origin"), *listed, self._public):
+            raise Rejected(403, fault)
 
     async def principal(self, request: HttpRequest, role: Role, *, may_be_anonymous: bool = False) -> Principal:
-        home, header = self._home, request.headers.get("authorization")
-        if header is None and may_be_anonymous and home.config.settings.auth.anonymous:
-            return Principal("", _ANONYMOUS, lambda: home.config.settings.auth.anonymous)
+        header = request.headers.get("authorization")
+        # Requests that arrive together share one look at a key, which comes after all of them.
+        if request.arrived >= self._looked:
+            self._looked, self._just_found = time.monotonic(), {}
+        if (found := self._just_found.get(header)) is None:
+            if header is None and may_be_anonymous and self._home.config.settings.auth.anonymous:
+                return Principal("", _ANONYMOUS, lambda: self._home.config.settings.auth.anonymous)
+            return await self._look_up(request, header, role)
+        _require_role(found.key, role)
+        return found
+
+    async def _look_up(self, request: HttpRequest, header: str | None, role: Role) -> Principal:
+        home = self._home
         scheme, _, secret = (header or "").partition(" ")
         is_bearer, secret = scheme.lower() == "bearer", secret.strip()
         provider = self._providers.current() if resource.access_settings(home) else None
         if provider and is_bearer and secret and not secret.startswith("onplan_"):
             return await self._bearer(request, provider, secret, role)
         key_hash = hash_of(secret)
-
-        def find() -> ApiKey | None:
-            return home.store.peek(lambda tx: tx.api_keys.find(key_hash))
-
+        find = partial(home.store.peek, lambda tx: tx.api_keys.find(key_hash))
         key = find() if is_bearer else None
         if key is None:
             problem = "The API key is missing, unknown or revoked. Send `Authorization: Bearer KEY`"
             other = f", or an access token from {provider.issuer.url}" if provider else ""
             challenge = resource.challenge(home, request, "invalid_token" if is_bearer else None)
             raise Rejected(401, f"{problem}, with a key from `onplan keys create`{other}.", challenge)
-        if key.role not in (role, "admin"):
-            raise Rejected(403, f"This needs a key with the role {role}, and that key's role is {key.role}.")
-        return Principal(key_hash, key, lambda: find() is not None)
+        _require_role(key, role)
+        found = self._just_found[header] = Principal(key_hash, key, lambda: find() is not None)
+        return found
 
     async def _bearer(self, request: HttpRequest, provider: Provider, token: str, role: Role) -> Principal:
         """A token is an agent's or an approver's, never both: its user's groups alone let no agent approve."""
@@ -130,41 +131,73 @@ class Access:
             raise Rejected(403, why)
         return Principal(bearer.id, ApiKey(role, caller, 0), bearer.lease)
 
-    @contextmanager
-    def share_of(self, principal: Principal) -> Iterator[Callable[[int], None]]:
-        """Counts a request while it is open, and yields the function that counts its bytes."""
-        self._forget_idle_shares()
-        share, mine = self._shares.setdefault(principal.account, _Share()), 0
-        self._spend_rate(share)
-        if share.requests >= MAX_OPEN_REQUESTS:
-            raise _too_many(f"{MAX_OPEN_REQUESTS:,} requests of this caller are open", 1)
-
-        def reserve(size: int) -> None:
-            nonlocal mine
-            if share.bytes + size > MAX_OPEN_BYTES:
-                raise _too_many(f"This caller's open requests hold {MAX_OPEN_BYTES:,} bytes", 1)
-            share.bytes, mine = share.bytes + size, mine + size
-
-        share.requests += 1
-        try:
-            yield reserve
-        finally:
-            share.requests, share.bytes = share.requests - 1, share.bytes - mine
-
-    def _forget_idle_shares(self) -> None:
-        """An issuer can name any number of callers. A share that has refilled is as good as a new one."""
-        if (now := time.monotonic()) - self._swept > _SWEEP_SECONDS:
-            since, self._swept = now - _rate(self._home.config.settings.rate_limit).seconds, now
-            self._shares = {who: each for who, each in self._shares.items() if each.requests or each.refilled > since}
-
-    def _spend_rate(self, share: _Share) -> None:
-        written, now = self._home.config.settings.rate_limit, time.monotonic()
+    def seat_for(self, principal: Principal) -> "Seat":
+        now, written = time.monotonic(), self._home.config.settings.rate_limit
         rate = _rate(written)
-        per_second = rate.calls / rate.seconds
+        if now - self._swept > _SWEEP_SECONDS:
+            self._forget_idle_shares(now - rate.seconds)
+        share, per_second = self._shares[principal.account], rate.calls / rate.seconds
         share.tokens, share.refilled = min(rate.calls, share.tokens + (now - share.refilled) * per_second), now
         if share.tokens < 1:
             raise _too_many(f"This caller is past the `rate_limit` of {written}", (1 - share.tokens) / per_second)
         share.tokens -= 1
+        if share.requests >= MAX_OPEN_REQUESTS:
+            raise _too_many(f"{MAX_OPEN_REQUESTS:,} requests of this caller are open", 1)
+        return Seat(share)
+
+    def _forget_idle_shares(self, since: float) -> None:
+        """An issuer can name any number of callers. A share that has refilled is as good as a new one."""
+        self._swept = time.monotonic()
+        for who in [who for who, each in self._shares.items() if not each.requests and each.refilled <= since]:
+            del self._shares[who]
+
+
+class Seat(msgspec.Struct):
+    """Counts a request while it is open, and gives the function that counts its bytes."""
+
+    share: _Share
+    bytes: int = 0
+
+    def __enter__(self) -> Callable[[int], None]:
+        self.share.requests += 1
+        return self._reserve
+
+    def __exit__(self, *_: object) -> None:
+        self.share.requests -= 1
+        self.share.bytes -= self.bytes
+
+    def _reserve(self, size: int) -> None:
+        if self.share.bytes + size > MAX_OPEN_BYTES:
+            raise _too_many(f"This caller's open requests hold {MAX_OPEN_BYTES:,} bytes", 1)
+        self.share.bytes += size
+        self.bytes += size
+
+
+def _require_role(key: ApiKey, role: Role) -> None:
+    if key.role != role and key.role != "admin":
+        raise Rejected(403, f"This needs a key with the role {role}, and that key's role is {key.role}.")
+
+
+@lru_cache(maxsize=64)
+def _site_fault(
+    host: str,
+    origin: str | None,
+    hosts: tuple[str, ...],
+    origins: tuple[str, ...],
+    console_url: str | None,
+    public: bool,
+) -> str | None:
+    name, console = _host_name(f"//{host}"), _origin(console_url) if console_url else None
+    listed = not {name, host.lower()}.isdisjoint(map(str.lower, hosts))
+    listed = listed or (console is not None and name == _host_name(console))
+    if not (listed or is_loopback(name) or (public and not hosts)):
+        return "That Host is not this gateway's. Add it to `allowed_hosts` if it is."
+    if origin is not None:
+        is_own = origin.lower().partition("://")[2] == host.lower() and (listed or is_loopback(name))
+        is_local = not public and is_loopback(_host_name(origin))
+        if not (is_own or is_local or origin == console or origin in origins):
+            return "That Origin may not use this gateway. Add it to `allowed_origins` if it should."
+    return None
 
 
 def _too_many(cause: str, seconds: float) -> Rejected:
@@ -175,7 +208,6 @@ def _origin(url: str) -> str:
     return "/".join(url.lower().split("/")[:3])
 
 
-@lru_cache(maxsize=256)
 def _host_name(url: str) -> str:
     try:
         parts = urlsplit(url)

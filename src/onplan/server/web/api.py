@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from onplan.core.call import Caller
@@ -18,6 +19,7 @@ from onplan.mediator.forwarding import is_complete
 from onplan.mediator.mediator import Mediator
 from onplan.mediator.outcomes import Outcome
 from onplan.mediator.request import Request
+from onplan.mediator.rounds import holder_of_round
 from onplan.mediator.runs import Scope
 from onplan.mediator.sessions import scope_of
 from onplan.mediator.settling import settle
@@ -73,7 +75,10 @@ async def call(asked: Asked, body: api.CallRequest) -> api.CallReply:
     """Decide a call, and run it on the gateway's connection to its server."""
     scope, request = asked.scope(body), replace(_request(body), pin=None)
     capabilities = {name: value for name, value in (body.capabilities or {}).items() if name != "extensions"}
-    party, now = ModernCall(scope.caller.key, capabilities), Round("", body.input_responses or {})
+    party, now = (
+        ModernCall(scope.caller.key, capabilities),
+        Round(partial(holder_of_round, scope, request), body.input_responses or {}),
+    )
     reply = await asked.gateway.call_in_rounds(asked.mediator, scope, request, body.wait, party, now)
     if is_complete(reply):
         return api.CallReply(reply.result, None)

@@ -1,8 +1,7 @@
-"""The ASGI application: routes each request, after the checks that all of them get."""
+"""Routes each request, after the checks that all of them get."""
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any, Protocol
 from urllib.parse import parse_qsl
 
@@ -20,10 +19,13 @@ from onplan.server.web import openapi, probes, resource
 from onplan.server.web.access import Access, Principal
 from onplan.server.web.api import ROUTES, Asked, Handler
 from onplan.server.web.mcp import McpEndpoint
-from onplan.server.web.request import Emit, Event, Gone, HttpRequest, Receive, Rejected
+from onplan.server.web.request import Gone, HttpRequest, Rejected
 from onplan.server.web.scraping import Scraping
 from onplan.telemetry import context, metrics
 
+_MCP_PATHS = ("/mcp", "/mcp/")
+# Probes and scrapes come by address, so they are answered before the check of `Host`.
+_BY_ADDRESS = {*probes.PATHS, "/metrics"}
 _STATUS_OF = {ApprovalRequired: 409, Refused: 403, InvalidPlan: 422, UpstreamError: 502, StoreError: 503}
 _CHECKED_LATER = ("name", "args", "steps", "goal", "input_responses", "result", "error")
 _RPC_CODE_OF = {401: rpc.REFUSED, 403: rpc.REFUSED, 429: rpc.TOO_MANY, 503: rpc.UNAVAILABLE}
@@ -46,26 +48,46 @@ class App:
         self._access = Access(gateway.home, gateway.providers, public=gateway.front.is_public)
         self._mcp = McpEndpoint(gateway)
         self._probes = probes.Probes(gateway.home)
-        self._scraping = None if pages_only else Scraping(gateway)
+        self._open_requests = 0
+        self._scraping = None if pages_only else Scraping(gateway, lambda: self._open_requests)
         self._open_pages: dict[str, Callable[[], JsonObject]] = {
             "/.well-known/jwks.json": lambda: gateway.home.keys.plans.jwks(),
             "/v1/openapi.json": openapi.description,
             "/openapi.json": openapi.description,
         }
 
-    async def __call__(self, scope: Event, receive: Receive, emit: Emit) -> None:
-        request = HttpRequest(scope, receive, emit)
-        with suppress(Gone):
+    async def __call__(self, request: HttpRequest) -> None:
+        try:
+            if request.path in _BY_ADDRESS and self._scraping and await self._observe(request, self._scraping):
+                return
+            self._gateway.reload_if_changed(request.arrived)
+            self._access.require_own_site(request)
+            if "traceparent" in request.headers:
+                context.from_headers.set(context.carrier_in(request.headers))
+            self._open_requests += 1
             try:
-                await (self._observe(request, self._scraping) if self._scraping else self._route(request))
-            except Rejected as rejected:
-                await _turn_away(request, rejected)
-            except StoreError as error:
-                metrics.database_failed(error)
-                await _turn_away(request, Rejected(503, str(error)))
+                if request.path in _MCP_PATHS and not self._pages_only:
+                    principal = await self._access.principal(request, "agent", may_be_anonymous=True)
+                    with self._access.seat_for(principal) as reserve:
+                        await self._mcp.handle(request, principal, reserve)
+                else:
+                    await self._route(request)
+            finally:
+                self._open_requests -= 1
+        except Gone:
+            pass
+        except Rejected as rejected:
+            _turn_away(request, rejected)
+        except StoreError as error:
+            metrics.database_failed(error)
+            _turn_away(request, Rejected(503, str(error)))
+        except Exception as error:  # noqa: BLE001 - one request's failure must not end the server
+            why = self._gateway.home.config.masker.mask(repr(error)[:500])
+            logger.error("onplan: a request failed: %s", why)
+            _turn_away(request, Rejected(500, "onplan failed on this request. Its log has the cause."))
 
-    async def _observe(self, request: HttpRequest, scraping: Scraping) -> None:
-        """Probes and scrapes come by address, so they are answered before the check of `Host`."""
+    async def _observe(self, request: HttpRequest, scraping: Scraping) -> bool:
+        """False if it is no probe or scrape."""
         if request.path in probes.PATHS and request.method in ("GET", "HEAD"):
             await self._probes.answer(request)
         elif request.path == "/metrics" and request.method == "GET":
@@ -76,32 +98,20 @@ class App:
             elif not self._gateway.front.is_public:
                 self._access.require_own_site(request)
             await scraping.answer(request)
-        else:
-            context.from_headers.set(context.carrier_in(request.headers))
-            scraping.open_requests += 1
-            try:
-                await self._route(request)
-            finally:
-                scraping.open_requests -= 1
+        return request.is_answered
 
     async def _route(self, request: HttpRequest) -> None:
         access = self._access
-        self._gateway.reload_if_changed()
-        access.require_own_site(request)
         if self._pages_only:
             if not await self._pages.answer(request):
                 raise Rejected(404, "There is nothing here. The console is at /, and `onplan serve` offers MCP.")
-        elif _is_mcp(request):
-            principal = await access.principal(request, "agent", may_be_anonymous=True)
-            with access.share_of(principal) as reserve:
-                await self._mcp.handle(request, principal, reserve)
         elif request.method == "GET" and (page := self._open_pages.get(request.path)):
-            await request.reply(200, page())
+            request.reply(200, page())
         elif request.method == "GET" and f"{request.path}/".startswith(f"{resource.METADATA_PATH}/"):
-            await request.reply(200, resource.metadata(self._gateway.home, request))
+            request.reply(200, resource.metadata(self._gateway.home, request))
         elif route := ROUTES.get((request.method, request.path)):
             principal = await access.principal(request, route[0])
-            with access.share_of(principal) as reserve:
+            with access.seat_for(principal) as reserve:
                 await self._api(request, principal, route[1], reserve)
         elif not await self._pages.answer(request):
             if request.path.startswith("/v1/"):
@@ -123,7 +133,7 @@ class App:
 
         async def work() -> tuple[int, Json]:
             try:
-                async with self._gateway.mediator_for(principal.servers_of, capabilities) as mediator:
+                with await self._gateway.lanes.lodging_for(principal.servers_of, capabilities, None) as mediator:
                     return 200, await handler(Asked(self._gateway, mediator, principal, query.get("user")), body)
             except OnplanError as error:
                 status = next((status for kind, status in _STATUS_OF.items() if isinstance(error, kind)), 400)
@@ -136,11 +146,7 @@ class App:
         if task.cancel() or task.cancelled():
             raise Gone
         status, reply = task.result()
-        await request.reply(status, msgspec.to_builtins(reply))
-
-
-def _is_mcp(request: HttpRequest) -> bool:
-    return request.path in ("/mcp", "/mcp/")
+        request.reply(status, msgspec.to_builtins(reply))
 
 
 def _body(request: HttpRequest, handler: Handler, data: bytes) -> object:
@@ -152,12 +158,14 @@ def _body(request: HttpRequest, handler: Handler, data: bytes) -> object:
     return msgspec.convert(value, kind)
 
 
-async def _turn_away(request: HttpRequest, rejected: Rejected) -> None:
+def _turn_away(request: HttpRequest, rejected: Rejected) -> None:
     metrics.rejected(rejected.status)
-    if request.streaming:  # a reply that breaks off is the only way left to say that it is not whole
+    if (
+        request.streaming or request.is_answered
+    ):  # a reply that breaks off is the only way left to say that it is not whole
         logger.error("onplan: %s", rejected)
         return
-    if _is_mcp(request):
+    if request.path in _MCP_PATHS:
         reply = rpc.RpcError(_RPC_CODE_OF.get(rejected.status, messages.INVALID_REQUEST), str(rejected)).reply()
     else:
         kind = "UpstreamError" if rejected.status in (429, 503) else "ConfigError"
@@ -165,6 +173,6 @@ async def _turn_away(request: HttpRequest, rejected: Rejected) -> None:
             type=kind, message=str(rejected), kind="overloaded" if rejected.status == 429 else "unavailable"
         )
         reply = msgspec.to_builtins(api.FailureReply(failure))
-    # The rest of a body that was too large or too slow is not waited for.
-    closing = {"connection": "close"} if rejected.status in (408, 413) else {}
-    await request.reply(rejected.status, reply, {**rejected.headers, **closing})
+    if rejected.status in (408, 413):  # the rest of a body that was too large or too slow is not waited for
+        request.keeps_alive = False
+    request.reply(rejected.status, reply, rejected.headers)

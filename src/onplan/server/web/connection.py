@@ -1,97 +1,263 @@
-"""uvicorn's HTTP protocol, with limits on the headers, and with what spares a request its timers and tasks."""
+"""One HTTP/1.1 connection. llhttp parses it; this takes its requests in turn, and bounds what a client can tie up."""
 
 import asyncio
-from typing import Any, cast
+import time
+from collections import deque
+from contextvars import Context
+from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+import httptools
 
 from onplan.core.limits import MAX_HEADER_BYTES, MAX_SILENT_SECONDS
+from onplan.server.web.request import HttpRequest
 
+if TYPE_CHECKING:
+    from onplan.server.web.http_server import HttpServer
+
+KEEP_ALIVE_SECONDS = 10
 # Longer than any client keeps an idle connection, so that it is never the server that closes one in use.
-IDLE_SECONDS = 120
-
-_TOO_MANY_HEADERS = b"HTTP/1.1 431 Request Header Fields Too Large\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
-
-
-class _Joining:
-    """A transport that can keep a reply's head back, so that it leaves in one write with the body."""
-
-    def __init__(self, transport: asyncio.Transport) -> None:
-        self._transport = transport
-        self._head = b""
-        self.keeps_next = False
-        self.is_closing, self.resume_reading = transport.is_closing, transport.resume_reading
-
-    def write(self, data: bytes) -> None:
-        if self.keeps_next:
-            self._head, self.keeps_next = data, False
-        else:
-            head, self._head = self._head, b""
-            self._transport.writelines((head, data))
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._transport, name)
+_IDLE_SECONDS = 120
+_STUCK_SECONDS = 30
+_UNTAKEN_BYTES = 64 * 1024
+_REFUSAL = b"HTTP/1.1 %b\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
+_MALFORMED, _TOO_MANY_HEADERS = _REFUSAL % b"400 Bad Request", _REFUSAL % b"431 Request Header Fields Too Large"
 
 
-class Connection(HttpToolsProtocol):
-    """A request finds it, and whether it has arrived whole, in its scope's `state`."""
+class Connection(asyncio.Protocol):
+    is_lost = False
+    _transport: asyncio.Transport
+    _parser: httptools.HttpRequestParser
+    _url = b""
+    _arriving: HttpRequest | None = None
+    _head_bytes = 0
+    """What has come since the last piece of a body or whole request."""
+    _body_bytes = 0
+    _refusal = _MALFORMED
+    _without_upgrade = b""
+    _is_paused = False
+    _is_behind = False
+    _has_written = False
+    _unsent = 0
 
-    _header_bytes: int | None = 0
-    _clock: asyncio.TimerHandle | None = None
+    def __init__(self, server: "HttpServer") -> None:
+        self.server = server
+        self._fields: list[bytes] = []
+        self._requests: deque[HttpRequest] = deque()
+        """The one that is being answered, and any that were sent without waiting for it."""
+        self._waiting: set[asyncio.Future[None]] = set()
+        self._watchers: set[asyncio.Future[None]] = set()
+        self._quiet_since = self._moving_since = time.monotonic()
+        self._head_since: float | None = None
 
     def connection_made(self, transport: Any) -> None:
-        self.joining = _Joining(transport)
-        self._watchers: set[asyncio.Future[None]] = set()
-        self._is_lost = False
-        super().connection_made(cast(asyncio.Transport, self.joining))
-        self._clock = self.loop.call_later(IDLE_SECONDS, transport.close)
+        self._transport, self._parser = transport, self._new_parser()
+        self.server.connections.add(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._stop_clock()
-        super().connection_lost(exc)
-        self._is_lost = True
-        for watcher in self._watchers:
-            if not watcher.done():
-                watcher.set_result(None)
-
-    def loss(self) -> asyncio.Future[None]:
-        """It ends when the client leaves. Cancel it when done."""
-        watcher = self.loop.create_future()
-        if self._is_lost:
-            watcher.set_result(None)
-        else:
-            self._watchers = {watcher, *(each for each in self._watchers if not each.done())}
-            self.flow.resume_reading()
-        return watcher
+        self.is_lost = True
+        self.server.connections.discard(self)
+        del self._parser
+        _end(self._waiting)
+        _end(self._watchers)
+        if self._requests and (on_gone := self._requests[0].on_gone):
+            on_gone()
 
     def data_received(self, data: bytes) -> None:
-        begins = self._header_bytes == 0
-        if self._header_bytes is not None:
-            room = MAX_HEADER_BYTES - self._header_bytes
-            self._header_bytes += min(len(data), room)
-            super().data_received(data[:room])
-            data = data[room:]
-            if self._header_bytes == MAX_HEADER_BYTES:
-                self.transport.write(_TOO_MANY_HEADERS)
-                self.transport.close()
-        if data and not self.transport.is_closing():
-            super().data_received(data)
-        if begins and self._header_bytes:
-            self._stop_clock()
-            self._clock = self.loop.call_later(MAX_SILENT_SECONDS, self.transport.close)
+        self._head_bytes += len(data)
+        try:
+            self._parser.feed_data(data)
+        except httptools.HttpParserUpgrade as upgrade:
+            # Java's client offers HTTP/2 in this way. The parser stops there, before the body.
+            self._parser, self._head_bytes = self._new_parser(), 0
+            self.data_received(self._without_upgrade + data[upgrade.args[0] :])
+        except httptools.HttpParserError:
+            self._refuse(self._refusal)
+        else:
+            if self._head_bytes >= MAX_HEADER_BYTES:
+                self._refuse(_TOO_MANY_HEADERS)
+
+    def pause_writing(self) -> None:
+        self._is_behind = True
+
+    def resume_writing(self) -> None:
+        self._is_behind = False
+        _end(self._waiting)
+
+    def on_url(self, url: bytes) -> None:
+        self._url += url
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._fields += name.lower(), value.rstrip()
 
     def on_headers_complete(self) -> None:
-        self._header_bytes = None
-        self._stop_clock()
-        self.scope["state"].update(connection=self, is_whole=False)
-        super().on_headers_complete()
+        url, fields, parser = self._url, b"\n".join(self._fields), self._parser
+        if len(url) + len(fields) + len(self._fields) > MAX_HEADER_BYTES:
+            self._refusal = _TOO_MANY_HEADERS
+            raise ValueError
+        words = fields.decode("latin-1").split("\n")
+        headers = dict(zip(words[::2], words[1::2], strict=False))
+        if 2 * len(headers) < len(words):
+            headers = _with_repeats_joined(words)
+        if parser.should_upgrade():
+            self._without_upgrade = _head_without_upgrade(parser.get_method(), url, headers)
+            return
+        parts = httptools.parse_url(url)
+        path, keeps_alive = (
+            parts.path.decode("ascii"),
+            parser.should_keep_alive() and parser.get_http_version() != "1.0",
+        )
+        self._arriving = request = HttpRequest(
+            self,
+            parser.get_method().decode(),
+            unquote(path) if "%" in path else path,
+            parts.query or b"",
+            headers,
+            keeps_alive,
+        )
+        self._head_bytes = self._body_bytes = 0
+        self._head_since, self._quiet_since = None, request.arrived
+        self._requests.append(request)
+        if len(self._requests) == 1:
+            self._begin(request)
+        else:
+            self._pause()
+
+    def on_body(self, piece: bytes) -> None:
+        self._head_bytes = 0
+        if (request := self._arriving) and not request.is_answered:
+            request.pieces.append(piece)
+            self._body_bytes += len(piece)
+            if self._body_bytes > _UNTAKEN_BYTES:
+                self._pause()
+            if self._waiting:
+                _end(self._waiting)
 
     def on_message_complete(self) -> None:
-        self._header_bytes = 0
-        self.scope["state"]["is_whole"] = True
-        super().on_message_complete()
+        if self._arriving:
+            self._arriving.is_whole = True
+        self._arriving, self._url, self._fields, self._head_bytes = None, b"", [], 0
+        if self._is_paused and len(self._requests) < 2:
+            self._resume()  # only by reading does it learn that the client has left
+        if self._waiting:
+            _end(self._waiting)
 
-    def _stop_clock(self) -> None:
-        if self._clock:
-            self._clock.cancel()
-            self._clock = None
+    def write(self, *pieces: bytes) -> None:
+        if not self._transport.is_closing():
+            self._has_written = True
+            self._transport.writelines(pieces)
+
+    @property
+    def unsent_bytes(self) -> int:
+        return self._transport.get_write_buffer_size()
+
+    async def drained(self) -> None:
+        while self._is_behind and not self.is_lost:
+            await self._news()
+
+    async def more_of_the_body(self) -> None:
+        self._resume()
+        await self._news()
+
+    def loss(self) -> asyncio.Future[None]:
+        watcher = self.server.loop.create_future()
+        self._watchers = {watcher, *(each for each in self._watchers if not each.done())}
+        if self.is_lost:
+            _end(self._watchers)
+        return watcher
+
+    def keep_time(self, now: float) -> None:
+        """The server calls it twice a second, which spares each request its timers."""
+        if self._has_written:
+            self._has_written, self._quiet_since = False, now
+        unsent, before = self.unsent_bytes, self._unsent
+        if not unsent or unsent < before:
+            self._moving_since = now
+        if self._head_bytes and not self._requests:
+            self._head_since = self._head_since or now
+        self._unsent, quiet = unsent, now - self._quiet_since
+        if now - self._moving_since > _STUCK_SECONDS:
+            self.abort()
+        elif self._requests:
+            if quiet > KEEP_ALIVE_SECONDS - 1 and (on_silence := self._requests[0].on_silence):
+                on_silence()
+        elif quiet > _IDLE_SECONDS or now - (self._head_since or now) > MAX_SILENT_SECONDS:
+            self._transport.close()
+
+    def close_when_idle(self) -> None:
+        if self._requests:
+            self._requests[0].keeps_alive = False
+        else:
+            self._transport.close()
+
+    def abort(self) -> None:
+        self._transport.abort()
+
+    def _begin(self, request: HttpRequest) -> None:
+        # In a context of its own, so that nothing of one request's trace is left for the next.
+        request.task = self.server.loop.create_task(self._answer(request), context=Context())
+        self.server.tasks.add(request.task)
+
+    async def _answer(self, request: HttpRequest) -> None:
+        try:
+            if self._is_behind:
+                await self.drained()
+            await self.server.app(request)
+        finally:
+            self.server.tasks.discard(request.task)
+            # What it refers to may refer to it, and would wait for the collector.
+            del request.task
+            request.on_gone = request.on_silence = None
+            self._requests.popleft()
+            if not (request.is_answered and request.keeps_alive) or self._transport.is_closing():
+                self._requests.clear()
+                self._transport.close()
+            elif self._requests:
+                self._begin(self._requests[0])
+            if self._is_paused and len(self._requests) < 2:
+                self._resume()
+
+    def _new_parser(self) -> httptools.HttpRequestParser:
+        parser = httptools.HttpRequestParser(self)
+        parser.set_dangerous_leniencies(lenient_data_after_close=True)  # so that the request before is answered
+        return parser
+
+    def _refuse(self, refusal: bytes) -> None:
+        if not (self._requests and (self._requests[0].streaming or self._requests[0].is_whole)):
+            self.write(refusal)  # or else it would pass for the answer to a request that is running
+        self._transport.close()
+
+    def _pause(self) -> None:
+        if not self._is_paused and not self._transport.is_closing():
+            self._is_paused = True
+            self._transport.pause_reading()
+
+    def _resume(self) -> None:
+        self._body_bytes = 0
+        if self._is_paused and not self._transport.is_closing():
+            self._is_paused = False
+            self._transport.resume_reading()
+
+    def _news(self) -> asyncio.Future[None]:
+        self._waiting.add(news := self.server.loop.create_future())
+        return news
+
+
+def _end(futures: set[asyncio.Future[None]]) -> None:
+    while futures:
+        if not (future := futures.pop()).done():
+            future.set_result(None)
+
+
+def _with_repeats_joined(words: list[str]) -> dict[str, str]:
+    values: dict[str, list[str]] = {}
+    for name, value in zip(words[::2], words[1::2], strict=False):
+        values.setdefault(name, []).append(value)
+    return {name: ", ".join(each) for name, each in values.items()}
+
+
+def _head_without_upgrade(method: bytes, url: bytes, headers: dict[str, str]) -> bytes:
+    if method == b"CONNECT":
+        raise ValueError
+    lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items() if name != "upgrade")
+    return b"%b %b HTTP/1.1\r\n%b\r\n" % (method, url, lines.encode("latin-1"))

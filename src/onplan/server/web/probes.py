@@ -28,7 +28,7 @@ class Probes:
 
     async def answer(self, request: HttpRequest) -> None:
         cause = await self._why_unready() if request.path == "/readyz" else None
-        await (request.reply(503, {"status": "unready", "cause": cause}) if cause else request.reply(200, _OK))
+        request.reply(503 if cause else 200, {"status": "unready", "cause": cause} if cause else _OK)
 
     async def _why_unready(self) -> str | None:
         if self._home.stopping:

@@ -35,9 +35,9 @@ async def _pass_on(request: HttpRequest, body: bytes | None, socket: Path) -> bo
         ):
             theirs = {name.lower(): value for name, value in reply.headers.items() if name.lower() not in _OF_ONE_HOP}
             if reply.content_type != "text/event-stream":
-                await request.send(reply.status, await reply.read(), theirs)
+                request.send(reply.status, await reply.read(), theirs)
                 return True
-            await request.begin_stream(theirs)
+            request.begin_stream(theirs)
             async for piece in reply.content.iter_any():
                 await request.write(piece)
             await request.write(b"", last=True)

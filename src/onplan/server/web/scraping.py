@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 
 from onplan.core.errors import StoreError
 from onplan.server.gateway import Gateway
@@ -13,14 +14,14 @@ _DATABASE_SECONDS = 1
 
 
 class Scraping:
-    def __init__(self, gateway: Gateway) -> None:
-        self.open_requests = 0
+    def __init__(self, gateway: Gateway, open_requests: Callable[[], int]) -> None:
+        self._open_requests = open_requests
         self._gateway = gateway
         self._meters = metrics.start()
         self._counting: asyncio.Task[int | None] | None = None
         self._rendering = asyncio.Lock()
-        if self._meters.has_siblings:  # another worker may get the scrape
-            gateway.chores.append(self._publish)
+        # Another worker may get the scrape.
+        gateway.chores.append(self._publish if self._meters.has_siblings else self._meters.count)
 
     def needs_key(self) -> bool:
         setting = self._gateway.home.config.settings.metrics
@@ -36,12 +37,13 @@ class Scraping:
             page = await asyncio.to_thread(self._meters.page, set(self._gateway.home.config.servers), holds)
         if page is None:
             raise Rejected(503, "The metrics cannot be read. onplan's log has the cause.")
-        await request.send(200, page, {"content-type": _CONTENT_TYPE})
+        request.send(200, page, {"content-type": _CONTENT_TYPE})
 
     def _publish(self) -> None:
         links = self._gateway.lanes.surveyed_by(None).links
         states = {name: link.upstream.status().state == "ready" for name, link in links.items()}
-        self._meters.publish(self.open_requests, states)
+        self._meters.count()
+        self._meters.publish(self._open_requests(), states)
 
     async def _pending_holds(self) -> int | None:
         """None while the database is away, which is when the other figures matter most."""

@@ -1,16 +1,13 @@
 """Listens, and stops when told to, once the running calls have finished."""
 
 import asyncio
-import logging
 import multiprocessing
 import os
 import resource
 import signal
 import socket
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-
-import uvicorn
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 from onplan.config import Config
 from onplan.core.errors import ConfigError
@@ -19,17 +16,10 @@ from onplan.mediator.installation import Installation
 from onplan.server.gateway import Gateway
 from onplan.server.housekeeping import Housekeeping
 from onplan.server.web.app import App, Pages
-from onplan.server.web.connection import IDLE_SECONDS, Connection
+from onplan.server.web.http_server import BACKLOG, HttpServer
 
 _LAST_REPLIES_SECONDS = 2
 _FILES = 65536
-
-
-class _Server(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals are the gateway's to handle."""
-        yield
 
 
 async def serve_http(
@@ -52,21 +42,7 @@ async def serve_http(
     pages = console(gateway, console_only)
     if not console_only:
         gateway.lanes.shared()
-    logging.getLogger("uvicorn.error").setLevel(logging.ERROR)  # a stranger's garbage is no news
-    options = uvicorn.Config(
-        App(gateway, pages, pages_only=console_only),
-        http=Connection,
-        interface="asgi3",
-        lifespan="off",
-        ws="none",
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_keep_alive=IDLE_SECONDS,
-        timeout_graceful_shutdown=_LAST_REPLIES_SECONDS,
-    )
-    server = _Server(options)
+    server = HttpServer(App(gateway, pages, pages_only=console_only))
 
     def on_signal() -> None:
         signals.append(True)
@@ -74,16 +50,14 @@ async def serve_http(
 
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, on_signal)
-    serving = asyncio.create_task(server.serve(listeners))
-    serving.add_done_callback(lambda _: gateway.begin_stopping())
+    await server.listen(listeners)
     gateway.home.own_url = f"http://{f'[{address}]' if ':' in address else address}:{port}"
     on_ready(gateway.home)
     try:
         await gateway.stopping.wait()
         # It goes on listening meanwhile: a running call may still need its client's answer.
         await gateway.drain(lambda: len(signals) > 1)
-        server.should_exit = True
-        await serving
+        await server.close(_LAST_REPLIES_SECONDS)
     finally:
         await pages.close()
         await asyncio.to_thread(housekeeping.close)
@@ -97,7 +71,7 @@ def listen(host: str, port: int) -> socket.socket:
         resource.setrlimit(resource.RLIMIT_NOFILE, (most if 0 < most < _FILES else _FILES, most))
     try:
         return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=BACKLOG
         )
     except OSError as error:
         raise ConfigError(

@@ -8,7 +8,8 @@ from onplan.server import affinity
 from onplan.server.gateway import Gateway
 from onplan.server.session import LegacySession
 from onplan.server.web.access import Principal
-from onplan.server.web.request import Outbox, Rejected
+from onplan.server.web.events import Outbox
+from onplan.server.web.request import Rejected
 
 
 @dataclass(eq=False)
