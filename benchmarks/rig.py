@@ -18,9 +18,9 @@ META = {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextproto
 
 
 class Replica:
-    def __init__(self, folder, settings, keys_from=None, workers=1):
+    def __init__(self, folder, settings, keys_from=None):
         folder.mkdir()
-        self.folder, self.config, self._workers = folder, folder / "onplan.json", workers
+        self.folder, self.config = folder, folder / "onplan.json"
         self.config.write_text(json.dumps({**settings, "state_dir": "."}))
         if keys_from:
             shutil.copy(keys_from.folder / "keys.json", folder)
@@ -33,8 +33,7 @@ class Replica:
         log = self.folder / "log"
         with log.open("ab") as output:
             start = output.tell()
-            words = ("serve", "--port", str(self.port), "--workers", str(self._workers))
-            self.process = subprocess.Popen(self._command(*words), stderr=output)
+            self.process = subprocess.Popen(self._command("serve", "--port", str(self.port)), stderr=output)
         while not (found := re.search(rb":(\d+)/mcp", log.read_bytes()[start:])):
             assert self.process.poll() is None, log.read_text()
             time.sleep(0.05)

@@ -8,7 +8,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["onplan.cli", "onplan.hooks.deciding", "onplan.hosts.installing"])
+_CONTEXT.set_forkserver_preload(
+    [
+        "onplan.cli.audit",
+        "onplan.cli.setup",
+        "onplan.cli.policy",
+        "rich.table",
+        "onplan.hooks.deciding",
+        "onplan.hosts.installing",
+    ]
+)
 
 
 def run(words, given=""):

@@ -31,11 +31,14 @@ def enforce_local(folder):
 
 
 def hook(folder):
-    """With a config of the kind that `init` writes."""
+    """With a config of the kind that `init` writes and a CEL rule, in a run whose plan covers the call."""
     config = folder / "hook.yaml"
     config.write_text(
         "state_dir: hook\nmcp_servers:\n  fs: {command: npx, args: [-y, server], risk: {'read_*': read}}\n"
+        "policy:\n  - {effect: block, tool: host__edit, when: 'size(args.paths) > 9'}\n"
     )
+    with onplan.Client({"state_dir": str(folder / "hook")}, agent="claude-code") as client:
+        client.session(run="claude-code:s").start_plan([{"tool": "host__edit", "args": "any", "uses": 100}])
 
     def seconds(command, given=""):
         began = time.perf_counter()
@@ -44,7 +47,8 @@ def hook(folder):
 
     pairs = []
     for number in range(22):
-        call = {"tool_name": "Write", "tool_input": {"file_path": f"{folder}/work/{number}", "content": "x"}}
+        call = {"tool_name": "Write", "tool_input": {"file_path": f"{folder}/elsewhere/{number}", "content": "x"}}
+        # It is outside the workspace, so only the plan keeps the hook from objecting.
         event = {"session_id": "s", "cwd": f"{folder}/work", "hook_event_name": "PreToolUse", **call}
         ours = seconds([ONPLAN, "hook", "claude-code", "--config", config], json.dumps(event))
         pairs.append((ours, seconds([sys.executable, "-c", "pass"])))

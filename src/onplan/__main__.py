@@ -16,10 +16,13 @@ def main() -> None:
             run(host, Path(config))
     from onplan import cli
 
+    cli.main(on_loaded=_collect_again)
+
+
+def _collect_again() -> None:
     gc.freeze()
     gc.set_threshold(10_000)  # at the default of 700, the objects of calls still in flight are searched over and over
     gc.enable()
-    cli.main()
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@ import json
 from base64 import b64decode
 from hashlib import sha256
 
-from onplan.core.merkle import Frontier, Tree, leaf_hash, proves_consistency, proves_inclusion
+from onplan.core.merkle import Frontier, Tree, leaf_hash, proves_inclusion
 
 
 def cases(folder):
@@ -20,12 +20,6 @@ def test_inclusion_vectors(vectors):
         leaf, root = hashes([case["leafHash"], case["root"]])
         proved = proves_inclusion(leaf, case["leafIdx"], case["treeSize"], hashes(case["proof"]), root)
         assert proved != case["wantErr"], name
-
-
-def test_consistency_vectors(vectors):
-    for name, case in cases(vectors / "merkle" / "consistency"):
-        roots = hashes([case["root1"], case["root2"]])
-        assert proves_consistency(case["size1"], case["size2"], hashes(case["proof"]), *roots) != case["wantErr"], name
 
 
 def root_by_definition(leaves):

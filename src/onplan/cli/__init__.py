@@ -2,37 +2,32 @@
 
 import logging
 import sys
+from collections.abc import Callable
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from onplan.cli import (
-    audit,
-    call,
-    console,
-    database,
-    gateway,
-    holds,
-    inventory,
-    keys,
-    login,
-    notify,
-    policy,
-    setup,
-    terminal,
-)
+from onplan.cli import terminal
 from onplan.cli.options import ConfigOption, remember_config
 from onplan.core.errors import OnplanError
 from onplan.core.version import __version__
 
-app = typer.Typer(
-    help="Keeps AI agents on plan: every tool call is allowed, held for a person or blocked, and recorded.",
-    no_args_is_help=True,
-    add_completion=False,
-    # A traceback with local variables could show secrets.
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+# Each command's module, and its function or group there. Only the one that is asked for is loaded.
+_COMMANDS = {
+    "demo": "demo.demo",
+    **{name: f"setup.{name}" for name in ("init", "install", "uninstall", "hook")},
+    "stdio": "gateway.stdio",
+    "serve": "gateway.serve",
+    "console": "console.console",
+    "status": "inventory.status",
+    "login": "login.login",
+    "logout": "login.logout",
+    "tools": "inventory.tools_app",
+    "call": "call.call",
+    **{name: f"holds.{name}" for name in ("holds", "approve", "deny", "revoke", "stop")},
+    **{name: f"{name}.app" for name in ("notify", "policy", "audit", "database", "keys")},
+}
 
 
 def _show_version(wanted: bool) -> None:
@@ -41,7 +36,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     context: typer.Context,
     config: ConfigOption = None,
@@ -50,45 +44,28 @@ def _options(
     remember_config(context, config)
 
 
-@app.command()
-def demo(
-    in_browser: Annotated[
-        bool, typer.Option("--console", help="Answer the held calls yourself, in a browser.")
-    ] = False,
-    config: ConfigOption = None,
-) -> None:
-    """Watch a scripted agent get hijacked and stopped: offline, in a temporary folder, with its own config."""
-    from onplan.demo.story import run
-
-    run(terminal.console, console.open_in_browser if in_browser else None)
-
-
-for command in (
-    setup.init,
-    setup.install,
-    setup.uninstall,
-    setup.hook,
-    gateway.stdio,
-    gateway.serve,
-    console.console,
-    inventory.status,
-):
-    app.command()(command)
-app.add_typer(login.app)
-app.add_typer(inventory.tools_app, name="tools")
-app.command()(call.call)
-for answer in (holds.holds, holds.approve, holds.deny, holds.revoke, holds.stop):
-    app.command()(answer)
-app.add_typer(notify.app, name="notify")
-app.add_typer(policy.app, name="policy")
-app.add_typer(audit.app, name="audit")
-app.add_typer(database.app, name="database")
-app.add_typer(keys.app, name="keys")
+def build_app(wanted: str | None = None) -> typer.Typer:
+    app = typer.Typer(
+        callback=_options,
+        help="Keeps AI agents on plan: every tool call is allowed, held for a person or blocked, and recorded.",
+        no_args_is_help=True,
+        add_completion=False,
+        # A traceback with local variables could show secrets.
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
+        module, _, attribute = _COMMANDS[name].partition(".")
+        command = getattr(import_module(f"onplan.cli.{module}"), attribute)
+        app.add_typer(command, name=name) if isinstance(command, typer.Typer) else app.command(name)(command)
+    return app
 
 
-def main() -> None:
+def main(on_loaded: Callable[[], None] = lambda: None) -> None:
     logging.getLogger("onplan").addHandler(terminal.Warnings())
     try:
+        app = build_app(sys.argv[1] if sys.argv[1:] else None)
+        on_loaded()
         app(prog_name="onplan")
     except OnplanError as error:
         terminal.complain(f"onplan: {error}")

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from onplan.cli.options import ConfigOption, Group, JsonOption, Tenant, User, read_arguments, read_config
+from onplan.cli.options import ConfigOption, Group, JsonOption, Tenant, User, config_flag, read_arguments, read_config
 from onplan.cli.terminal import compact, complain, print_json, say
 from onplan.core import jsonvalue
 from onplan.core.errors import ApprovalRequired, OnplanError, PolicyBlocked
@@ -51,9 +51,8 @@ def call(
             result = session.dispatch(tool, args, wait=wait)
         except ApprovalRequired as held:
             hold, why = held.decision.hold_id, held.decision.rule or held.decision.reason
-            raise OnplanError(
-                f"The call is held ({why}), not run. Run `onplan approve {hold}`, then repeat it."
-            ) from None
+            command = f"onplan approve {hold}{config_flag(context, config)}"
+            raise OnplanError(f"The call is held ({why}), not run. Run `{command}`, then repeat it.") from None
         except PolicyBlocked as blocked:
             if blocked.decision.reason != "unknown_tool":
                 raise

@@ -2,7 +2,7 @@
 
 import logging
 from socket import socket
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,11 @@ from onplan.core.host_tools import HOSTS
 from onplan.core.places import is_loopback
 from onplan.mediator.installation import Installation
 from onplan.telemetry.process import traces, with_logs
+
+if TYPE_CHECKING:
+    from onplan.console.app import Console
+    from onplan.server.gateway import Gateway
+    from onplan.server.web.request import HttpRequest
 
 
 def stdio(
@@ -46,7 +51,6 @@ def serve(
     """Show all servers as one guarded MCP server at /mcp, with the SDK's API at /v1 and the console at /."""
     import uvloop
 
-    from onplan.console.app import Console
     from onplan.server.reloading import ConfigWatcher
     from onplan.server.web.serving import listen, serve_http
     from onplan.server.web.workers import run_workers
@@ -58,7 +62,7 @@ def serve(
         on_ready = ready if announces else lambda _: None
         settings = with_logs(lambda: read_config(context, config))
         with traces():
-            uvloop.run(serve_http(settings, host, port, Console, on_ready, sockets=sockets))
+            uvloop.run(serve_http(settings, host, port, _LateConsole, on_ready, sockets=sockets))
 
     if workers == 1:
         serve_on([], True)
@@ -68,3 +72,21 @@ def serve(
     ConfigWatcher(settings, public=not is_loopback(host))
     Installation(settings).close()
     run_workers(workers, listen(host, port), serve_on)
+
+
+class _LateConsole:
+    """The console, loaded when its first page is asked for."""
+
+    def __init__(self, gateway: "Gateway", alone: bool) -> None:
+        self._gateway, self._alone = gateway, alone
+        self._console: Console | None = None
+
+    async def answer(self, request: "HttpRequest") -> bool:
+        from onplan.console.app import Console
+
+        self._console = self._console or Console(self._gateway, self._alone)
+        return await self._console.answer(request)
+
+    async def close(self) -> None:
+        if self._console:
+            await self._console.close()

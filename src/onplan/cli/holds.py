@@ -7,7 +7,16 @@ import typer
 
 from onplan.cli import watching
 from onplan.cli.hold_view import print_approval, print_denial, print_hold
-from onplan.cli.options import ConfigOption, JsonOption, YourGroups, YourName, approver_named, open_installation, person
+from onplan.cli.options import (
+    ConfigOption,
+    JsonOption,
+    YourGroups,
+    YourName,
+    approver_named,
+    config_flag,
+    open_installation,
+    person,
+)
 from onplan.cli.terminal import print_json, say
 from onplan.core.errors import OnplanError
 from onplan.core.jsonvalue import JsonObject
@@ -45,7 +54,8 @@ def holds(
     for report in reports:
         print_hold(report)
     if any(report["state"] == "pending" for report in reports):
-        say("Answer with `onplan approve ID` or `onplan deny ID`.")
+        flag = config_flag(context, config)
+        say(f"Answer with `onplan approve ID{flag}` or `onplan deny ID{flag}`.")
     elif not hold_id:
         say("No call waits for a person.")
 

@@ -26,14 +26,11 @@ if TYPE_CHECKING:
     from onplan.upstream.oauth.steps import Steps
 
 # Without a name of its own, it adds its commands to its parent.
-app = typer.Typer()
-
 ServerName = Annotated[str, typer.Argument(metavar="SERVER", help="The name of a server that has a `url`.")]
 WhichUser = Annotated[str | None, typer.Option(help="Whose sign-in, for a server with `per: user`.")]
 WhichTenant = Annotated[str | None, typer.Option(help="That user's tenant, or the tenant for `per: tenant`.")]
 
 
-@app.command()
 def login(
     context: typer.Context,
     server: ServerName,
@@ -54,7 +51,6 @@ def login(
     say(f"Signed in to {server} through {signed.issuer}" + (f", with the scopes: {scopes}" if scopes else ""))
 
 
-@app.command()
 def logout(
     context: typer.Context,
     server: ServerName,

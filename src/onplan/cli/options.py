@@ -1,6 +1,7 @@
 """Options that many commands share."""
 
 import getpass
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -42,6 +43,12 @@ def remember_config(context: typer.Context, file: Path | None) -> None:
 def config_file(context: typer.Context, file: Path | None) -> Path:
     named: Path = file or context.meta.get("config") or default_config_file()
     return named
+
+
+def config_flag(context: typer.Context, file: Path | None) -> str:
+    """For a command that a message suggests, which must read the same config."""
+    named = file or context.meta.get("config")
+    return f" --config {shlex.quote(str(named))}" if named else ""
 
 
 def read_config(context: typer.Context, file: Path | None, *, offline: bool = False, host: str | None = None) -> Config:

@@ -5,17 +5,15 @@ import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+from functools import cache
+from typing import TYPE_CHECKING
 
 from onplan.core.jsonvalue import Json
 from onplan.core.visible import visible
 from onplan.telemetry import logs
 
-# A script's output is not cut to a width.
-console = Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 100_000)
+if TYPE_CHECKING:
+    from rich.console import Console
 
 _STYLES = {
     **dict.fromkeys(("allow", "ready", "ok", "approved"), "green"),
@@ -24,8 +22,18 @@ _STYLES = {
 }
 
 
+@cache
+def screen() -> "Console":
+    """Rich is loaded only by a command that prints with it. A script's output is not cut to a width."""
+    from rich.console import Console
+
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 100_000)
+
+
 def say(text: str = "", style: str = "") -> None:
-    console.print(Text(visible(text, lines=True), style), soft_wrap=True)
+    from rich.text import Text
+
+    screen().print(Text(visible(text, lines=True), style), soft_wrap=True)
 
 
 def complain(text: str, level: int = logging.ERROR) -> None:
@@ -44,18 +52,22 @@ def print_json(value: Json) -> None:
 
 
 def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table(box=None, pad_edge=False)
     for heading in headings:
         table.add_column(heading.upper(), overflow="fold")
     for row in rows:
         cells = ["" if cell is None else str(cell) for cell in row]
         table.add_row(*(Text(visible(cell), _STYLES.get(cell, "")) for cell in cells))
-    console.print(table)
+    screen().print(table)
 
 
 @contextmanager
 def progress_bar(job: str, total: int, *, shown: bool = True) -> Iterator[Callable[[int], None]]:
     """On stderr, if that is a terminal. Yields the function to tell how far the job is."""
+    from rich.console import Console
     from rich.progress import Progress
 
     hidden = not (shown and sys.stderr.isatty())

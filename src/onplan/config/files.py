@@ -71,7 +71,9 @@ def _read_text(file: Path) -> str:
         with file.open(encoding="utf-8-sig") as stream:
             text = stream.read(MAX_CONFIG_BYTES + 1)
     except FileNotFoundError:
-        raise Problem("", "there is no such file. Create it, or name another with --config or ONPLAN_CONFIG.") from None
+        raise Problem(
+            "", "there is no such file. Run `onplan init`, or name another with --config or ONPLAN_CONFIG."
+        ) from None
     except OSError as error:
         raise Problem("", f"it cannot be read ({error.strerror}). Check the path and its permissions.") from None
     except UnicodeDecodeError:

@@ -103,7 +103,7 @@ def translate_server(written: JsonObject, key: str, flavour: Flavour | None, *, 
         _move(server, theirs, server, ours, key)
     if isinstance(server.get("disabled"), bool):
         server["enabled"] = not server.pop("disabled") and server.get("enabled", True)
-    if isinstance(server.get("trust"), bool):  # Gemini CLI's, about its own prompts
+    if flavour and isinstance(server.get("trust"), bool):  # Gemini CLI's, about its own prompts
         del server["trust"]
     if server.get("transport") in _STREAMABLE_HTTP:
         server["transport"] = "http"

@@ -2,7 +2,12 @@
 
 import math
 import re
+import sys
 from collections.abc import Callable, Iterable
+from functools import cache
+from importlib.machinery import PathFinder
+from importlib.util import find_spec, module_from_spec
+from typing import Any
 
 from onplan.core.jsonvalue import Json, JsonObject
 from onplan.core.wording import did_you_mean, quoted
@@ -13,6 +18,8 @@ VARIABLES = (
 )
 _TYPE_NAMES = ("int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type")
 _FUNCTIONS = ("startsWith", "endsWith", "contains", "matches", "size", "has", "int", "double", "string")
+# The library calls a function undefined if it is given the wrong kinds of arguments.
+_PROBES = ("{}('')", "''.{}()", "''.{}('')", "timestamp('2000-01-01T00:00:00Z').{}()", "optional.of(1).{}()")
 # A quoted string is matched too, so that an `args` inside it is passed over.
 _USE_OF_ARGS = re.compile(
     r"""
@@ -34,12 +41,10 @@ class Unevaluable(Exception):
 class Condition:
     def __init__(self, source: str) -> None:
         """Raises ValueError with what is wrong."""
-        import cel  # It takes half a second to load, so only a policy that uses it pays.
-
         if len(source) > _MAX_CHARS:
             raise ValueError(f"it is longer than {_MAX_CHARS} characters. Split it over several rules.")
         try:
-            self._program = cel.compile(source)
+            self._program = _cel().compile(source)
         except ValueError as error:
             cause = str(error).rpartition("ERROR:")[2].strip().partition("\n")[0].partition(" expecting")[0]
             raise ValueError(f"it is not valid CEL ({cause}). For example: args.amount > 500") from None
@@ -55,7 +60,7 @@ class Condition:
         for name in sorted(self._reads.difference(VARIABLES)):
             raise ValueError(f"it uses the unknown variable {quoted(name)}. {did_you_mean(name, VARIABLES)}")
         for name in self._program.functions():
-            if name[0].isalpha() and all(map(_is_undefined, (f"{name}('')", f"''.{name}()"))):
+            if name[0].isalpha() and all(_is_undefined(call.format(name)) for call in _PROBES):
                 raise ValueError(f"it uses the unknown function {quoted(name)}. {did_you_mean(name, _FUNCTIONS)}")
 
     def reads(self, variable: str) -> bool:
@@ -92,11 +97,22 @@ class Condition:
         return answer
 
 
-def _is_undefined(call: str) -> bool:
-    import cel
+@cache
+def _cel() -> Any:
+    """The evaluator alone. Its package would also load a command line, which takes longer than all of onplan."""
+    if "cel.cel" not in sys.modules:
+        package = find_spec("cel")
+        spec = package and PathFinder.find_spec("cel.cel", package.submodule_search_locations)
+        if not (spec and spec.loader):
+            raise ValueError("it needs the package common-expression-language. Install onplan again.")
+        sys.modules["cel.cel"] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules["cel.cel"])
+    return sys.modules["cel.cel"]
 
+
+def _is_undefined(call: str) -> bool:
     try:
-        cel.evaluate(call)
+        _cel().evaluate(call)
     except Exception as error:  # noqa: BLE001 - a known function may fail on the probe in any way
         return str(error).startswith("Undefined variable or function")
     return False

@@ -55,7 +55,7 @@ class UpstreamError(OnplanError):
         self.sent = sent
         self.code = code
         self.data = data
-        self.server_message: str | None = None
+        self._server_message: str | None = None
         """The `message` of a JSON-RPC error, as the server wrote it."""
 
 

@@ -88,23 +88,3 @@ def _sibling_is_left(index: int, last: int) -> list[bool]:
         index >>= 1
         last >>= 1
     return sides
-
-
-def proves_consistency(old_size: int, new_size: int, proof: Sequence[bytes], old_root: bytes, new_root: bytes) -> bool:
-    """RFC 9162, section 2.1.4.2: the old tree is a prefix of the new one."""
-    if not 0 < old_size <= new_size:
-        return False
-    if old_size == new_size:
-        return not proof and old_root == new_root
-    # The path starts at the largest whole subtree that ends the old tree; if that is all of it, it is left out.
-    height = (old_size & -old_size).bit_length() - 1
-    path = [old_root, *proof] if old_size == 1 << height else list(proof)
-    sides = _sibling_is_left((old_size - 1) >> height, (new_size - 1) >> height)
-    if len(path) != len(sides) + 1 or any(len(node) != HASH_BYTES for node in path):
-        return False
-    old = new = path[0]
-    for is_left, sibling in zip(sides, path[1:], strict=True):
-        if is_left:
-            old = _node_hash(sibling, old)
-        new = _node_hash(sibling, new) if is_left else _node_hash(new, sibling)
-    return old == old_root and new == new_root

@@ -93,6 +93,12 @@ class Hosts:
         self._entries = [_host_entry(entry) for entry in entries]
         self._on_any_port = {name for below, name, port in self._entries if not below and port is None}
 
+    def has_address(self, address: str) -> bool | None:
+        match = _ADDRESS.fullmatch(address)
+        if match and match[1] in self._on_any_port:
+            return True
+        return self.has(domain) if match and (domain := canonical_host(match[1])) else None
+
     def has(self, host: str, port: int | None = None) -> bool:
         return host in self._on_any_port or any(
             (host.endswith(f".{name}") if below else host == name) and only_port in (None, port)

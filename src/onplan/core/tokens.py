@@ -1,6 +1,6 @@
 """Intent tokens: the signed Merkle root of a plan, and proofs that a step belongs to it.
 
-PyJWT is slow to load, and a hook that meets no plan needs none of it.
+A token is a compact JWS with one algorithm. PyJWT verifies it too, but takes longer to load than a whole hook runs.
 """
 
 import secrets
@@ -11,6 +11,7 @@ from functools import lru_cache
 from hashlib import sha256
 
 import msgspec
+from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from onplan.core import jsonvalue
@@ -35,6 +36,12 @@ class Claims(msgspec.Struct, frozen=True, omit_defaults=True):
     root: str
     size: int
     parent: str | None = None
+
+
+class _Header(msgspec.Struct):
+    alg: str
+    kid: str
+    typ: str = ""
 
 
 class _Intent(msgspec.Struct):
@@ -75,9 +82,7 @@ class PlanVerifier:
 
     @classmethod
     def of(cls, jwks: JsonObject) -> "PlanVerifier":
-        import jwt
-
-        return PlanVerifier([key.key for key in jwt.PyJWKSet.from_dict(jwks).keys])
+        return PlanVerifier([Ed25519PublicKey.from_public_bytes(_decoded(key["x"])) for key in jwks["keys"]])
 
     def jwks(self) -> JsonObject:
         return {"keys": [_jwk(key) for key in self._public.values()]}
@@ -105,20 +110,18 @@ class PlanVerifier:
         return claims, jsonvalue.loads(intent.step)
 
     def _verify(self, token: str) -> Claims:
-        import jwt
-
         if len(token) > MAX_TOKEN_CHARS:
             raise invalid_token(f"the intent token is longer than {MAX_TOKEN_CHARS} characters")
         try:
-            header = jwt.get_unverified_header(token)
-            payload = jwt.PyJWS().decode(token, self._public[header["kid"]], ["EdDSA"])
-            claims = msgspec.json.decode(payload, type=Claims)
-            # Base64 can spell one signature in several ways; only the issued spelling is the token.
-            signature = token.rpartition(".")[2]
-            as_issued = _encoded(_decoded(signature)) == signature
-        except (jwt.PyJWTError, KeyError, ValueError, TypeError, RecursionError):
+            head, payload, signature = token.split(".")
+            header = msgspec.json.decode(_decoded(head), type=_Header)
+            self._public[header.kid].verify(_decoded(signature), f"{head}.{payload}".encode())
+            claims = msgspec.json.decode(_decoded(payload), type=Claims)
+        except (InvalidSignature, KeyError, ValueError, RecursionError):
             raise invalid_token("the intent token is malformed, or this installation did not sign it") from None
-        if not as_issued or header.get("typ") != TOKEN_TYPE or self._issuer not in (None, claims.iss):
+        # Base64 can spell one signature in several ways; only the issued spelling is the token.
+        as_issued = _encoded(_decoded(signature)) == signature
+        if not as_issued or (header.alg, header.typ) != ("EdDSA", TOKEN_TYPE) or self._issuer not in (None, claims.iss):
             raise invalid_token("the token is not an intent token of this installation")
         return claims
 
@@ -130,18 +133,17 @@ class PlanKeys(PlanVerifier):
         super().__init__([key.public_key() for key in keys], issuer)
         self._own_name = issuer
         self._signing_key = keys[-1]
-        self._header = {"typ": TOKEN_TYPE, "kid": _jwk(keys[-1].public_key())["kid"]}
+        self._header = _Header("EdDSA", _jwk(keys[-1].public_key())["kid"], TOKEN_TYPE)
 
     def sign(
         self, plan: Plan, *, agent: str, run: str, issued: int, expires: int, parent: str | None = None
     ) -> SignedPlan:
-        import jwt
-
         leaves = tuple(jsonvalue.dumps({**step.document, "salt": secrets.token_hex(16)}) for step in plan.steps)
         tree = _tree(leaves)
         plan_id = f"t_{secrets.token_hex(12)}"
         claims = Claims(self._own_name, agent, plan_id, issued, expires, run, tree.root.hex(), tree.size, parent)
-        token = jwt.encode(msgspec.to_builtins(claims), self._signing_key, "EdDSA", self._header)
+        signed = ".".join(_encoded(jsonvalue.encoded(part)) for part in (self._header, claims))
+        token = f"{signed}.{_encoded(self._signing_key.sign(signed.encode()))}"
         return SignedPlan(token, claims, leaves, tree, plan)
 
 

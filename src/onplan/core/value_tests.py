@@ -8,12 +8,9 @@ import math
 from collections.abc import Callable
 from fnmatch import fnmatchcase
 
-import re2
-
 from onplan.core import links, places
 from onplan.core.jsonvalue import Json, digest, is_whole, kind_of, same
 from onplan.core.limits import MAX_GLOB_CHARS, MAX_GLOB_CLASSES
-from onplan.core.sql.query import sql_test
 
 Test = Callable[[Json], bool | None]
 
@@ -79,6 +76,8 @@ def _glob(operand: Json) -> Test:
 
 
 def _regex(operand: Json) -> Test:
+    import re2  # loaded on use, like SQL, since a hook starts anew for each call
+
     if not isinstance(operand, str):
         raise ValueError("takes a string")
     options = re2.Options()
@@ -108,7 +107,7 @@ def _email(operand: Json) -> Test:
     if any("@" in entry for entry in strings(operand)):
         raise ValueError("takes domains such as example.com; for whole addresses use `one_of`")
     domains = places.Hosts(strings(operand))
-    return lambda value: domains.has(at) if isinstance(value, str) and (at := places.email_domain(value)) else None
+    return lambda value: domains.has_address(value) if isinstance(value, str) else None
 
 
 def _links(operand: Json) -> Test:
@@ -119,6 +118,12 @@ def _links(operand: Json) -> Test:
 def _host(operand: Json) -> Test:
     hosts = places.Hosts(strings(operand))
     return _on("string", lambda value: hosts.has(*found) if (found := places.url_host(value)) else None)
+
+
+def _sql(operand: Json) -> Test:
+    from onplan.core.sql.query import sql_test
+
+    return sql_test(operand)
 
 
 # In the order they run: cheap ones first.
@@ -135,5 +140,5 @@ BUILDERS: dict[str, Callable[[Json], Test]] = {
     "under": _under,
     "email": _email,
     "host": _host,
-    "sql": sql_test,
+    "sql": _sql,
 }

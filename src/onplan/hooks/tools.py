@@ -38,6 +38,8 @@ _INTERNAL = frozenset(name for names in _INTERNAL_IN.values() for name in names.
 # Any other of Gemini CLI's agents may be a remote one, whose calls no hook sees.
 _LOCAL_AGENTS = ("generalist", "codebase_investigator", "cli_help")
 _PATH_KEYS = ("file_path", "notebook_path", "absolute_path", "dir_path", "target_file", "path")
+# With no path, these start at the working folder.
+_SEARCHES = ("Glob", "Grep", "LS", "SemanticSearch", "glob", "grep_search", "search_file_content", "list_directory")
 _PATCHED_PATH = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):(.*)$", re.MULTILINE)
 _SAYS_NOTHING_OF_THE_EFFECT = (
     "description",
@@ -108,6 +110,10 @@ def _fetched(given: JsonObject) -> JsonObject:
 
 def _paths(event: Event, given: JsonObject, *, is_patch: bool) -> list[str]:
     named = [given[key] for key in _PATH_KEYS if given.get(key)]
+    if event.tool == "read_many_files":
+        named += [glob for key in ("include", "paths") if isinstance(given.get(key), list) for glob in given[key]]
+    elif not named and event.tool in _SEARCHES:
+        named = ["."]
     if is_patch:
         named += [
             path.strip() for text in given.values() if isinstance(text, str) for path in _PATCHED_PATH.findall(text)

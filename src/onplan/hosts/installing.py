@@ -121,7 +121,9 @@ class Uninstall(_Work):
         for file in dict.fromkeys(filter(None, files)):
             change = self._of(file)
             if _is_untouched(change):
-                change.lines.append("back to what it was" if change.edit.backup else "removed, as it was not there")
+                change.lines.append(
+                    "back to what it was" if change.edit.backup else "removed, since `install` had created it"
+                )
             elif change.document.original is not None:
                 self._undo(change)
 

@@ -16,6 +16,12 @@ from onplan.store import Transaction
 
 Via = Literal["cli", "api", "console", "host", "sdk"]
 
+# These are public. A hold's other fields are not.
+_REPORTED = (
+    *("id", "state", "opened", "expires", "kind", "tool", "args", "agent", "user", "tenant", "delegators", "run"),
+    *("plan", "reason", "rule", "message", "requirements", "approvers", "denied_by", "note"),
+)
+
 
 def find(tx: Transaction, hold_id: str, now: float, tenant: str | None = None) -> Hold:
     """With `tenant`, anyone else's hold is as if it did not exist."""
@@ -74,8 +80,7 @@ def deny(
 
 
 def report(home: Installation, tx: Transaction, hold: Hold, *, reveal: bool, with_steps: bool) -> JsonObject:
-    shown: JsonObject = msgspec.to_builtins(hold)
-    del shown["key"], shown["quota"]
+    shown: JsonObject = {name: msgspec.to_builtins(getattr(hold, name)) for name in _REPORTED}
     shown["opened"], shown["expires"] = iso_time(hold.opened), iso_time(hold.expires)
     if with_steps and hold.plan and (text := tx.plans.text(hold.plan)):
         shown |= {"goal": text.goal, "steps": home.standing(tx, hold.plan).signed.plan.documents}

@@ -54,7 +54,11 @@ class _Shelf:
 def _idle_names(rule: Rule, shelves: list[_Shelf]) -> Iterator[str]:
     for shelf in shelves:
         for glob in rule.globs.get(shelf.kind, ()):
-            if not shelf.may_be_open(glob) and not any(fnmatchcase(e.target.name, glob) for e in shelf.entries):
+            if (
+                glob != "*"
+                and not shelf.may_be_open(glob)
+                and not any(fnmatchcase(e.target.name, glob) for e in shelf.entries)
+            ):
                 names = [*(entry.target.name for entry in shelf.entries), *shelf.open_names]
                 same_ending = [name for name in names if name.endswith(f"__{glob}")]
                 hint = f"Rules name it {quoted(same_ending[0])}." if same_ending else did_you_mean(glob, names)

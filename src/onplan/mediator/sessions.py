@@ -5,10 +5,10 @@ from onplan.core.errors import InvalidToken, invalid_token
 from onplan.core.values import replace
 from onplan.mediator.installation import Installation
 from onplan.mediator.runs import SHARED_RUN_PREFIX, Scope
-from onplan.protocol.api import Stated
+from onplan.protocol.api import SessionState
 
 
-def scope_of(home: Installation, caller: Caller, stated: Stated, unsaid: frozenset[str] = frozenset()) -> Scope:
+def scope_of(home: Installation, caller: Caller, stated: SessionState, unsaid: frozenset[str] = frozenset()) -> Scope:
     """A bad token or proof is left in the scope, so that the decision records the attempt."""
     scope = Scope(
         run=stated.run or "",
@@ -24,7 +24,7 @@ def scope_of(home: Installation, caller: Caller, stated: Stated, unsaid: frozens
         return replace(scope, token_problem=str(error))
 
 
-def _with_tokens(home: Installation, scope: Scope, stated: Stated) -> Scope:
+def _with_tokens(home: Installation, scope: Scope, stated: SessionState) -> Scope:
     keys = home.keys.plans
     claims = None if stated.token is None else keys.verify(stated.token)
     proven = None if stated.intent is None else keys.verify_intent(stated.intent)[0]

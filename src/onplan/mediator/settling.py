@@ -32,7 +32,7 @@ async def settle(home: Installation, admission: Admission, outcome: Outcome) -> 
 def settle_behind(home: Installation, admission: Admission, outcome: Outcome) -> bool:
     """False, with nothing done, if a later call depends on the outcome's being stored.
 
-    Otherwise it reaches the disk as soon as `settle` would have it there, while the reply is on its way.
+    Otherwise it is stored while the reply is on its way. A crash in between leaves the call's outcome `unknown`.
     """
     if admission.key or outcome.status == "not_sent" or admission.feeds:
         return False

@@ -25,7 +25,7 @@ class _Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
     pass
 
 
-class Stated(_Request, frozen=True, kw_only=True):
+class SessionState(_Request, frozen=True, kw_only=True):
     """A session. Every request carries all of it, so that any replica can serve it."""
 
     run: Annotated[Name | None, _about("Started if it is new. May be left out beside a token or an intent.")] = None
@@ -37,18 +37,18 @@ class Stated(_Request, frozen=True, kw_only=True):
     ttl: Annotated[int, Meta(ge=1, le=LONGEST_TTL)] = 3600
 
 
-class InSession(_Request, frozen=True, kw_only=True):
-    session: Stated
+class SessionRequest(_Request, frozen=True, kw_only=True):
+    session: SessionState
     capabilities: Annotated[Object | None, _about("MCP client capabilities: what a server may ask.")] = None
 
 
-class PlanRequest(InSession, frozen=True, kw_only=True):
+class PlanRequest(SessionRequest, frozen=True, kw_only=True):
     steps: Annotated[Any, _about("Steps and tool calls, as start_plan takes them.")]
     goal: Any = None
     delegate_to: Annotated[Name | None, _about("The sub-agent that the token is for.")] = None
 
 
-class CallRequest(InSession, frozen=True, kw_only=True):
+class CallRequest(SessionRequest, frozen=True, kw_only=True):
     kind: Literal["tool", "resource", "prompt"] = "tool"
     name: Annotated[str, _about("server__tool, or a resource's URI.")]
     args: Any = None

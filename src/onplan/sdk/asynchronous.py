@@ -184,4 +184,4 @@ class AsyncClient(BaseClient):
 
     async def _run(self, work: Coroutine[Any, Any, T]) -> T:
         self._callbacks.use_running_loop()
-        return await self._engine.run_async(work)
+        return await super()._run(work)

@@ -24,7 +24,7 @@ from onplan.core.wording import unknown_key
 from onplan.mediator.installation import logger
 from onplan.mediator.request import Request
 from onplan.mediator.runs import new_run
-from onplan.protocol.api import LONGEST_TTL, AnswerRequest, Stated
+from onplan.protocol.api import LONGEST_TTL, AnswerRequest, SessionState
 from onplan.sdk.callbacks import Callback, Callbacks, Roots
 from onplan.sdk.direct import DirectServers
 from onplan.sdk.engine import Engine
@@ -144,7 +144,7 @@ class BaseClient:
             base.groups if options.get("groups") is None else options["groups"],
             base.scopes if options.get("scopes") is None else options["scopes"],
         )
-        stated = Stated(
+        stated = SessionState(
             run=checked_name("run", run) if run is not None else claims.run if claims else new_run(),
             token=jwt,
             user=caller.user,
@@ -159,7 +159,7 @@ class BaseClient:
 
     def _acting_under(self, token: TokenLike) -> tuple[Mode, Acting]:
         """A bad token is left for the decision, which records the attempt."""
-        stated = Stated(user=self._caller.user, token=None if isinstance(token, Mapping) else _text_of(token))
+        stated = SessionState(user=self._caller.user, token=None if isinstance(token, Mapping) else _text_of(token))
         if isinstance(token, Mapping):
             try:
                 stated = structs.replace(stated, intent=snapshot(token, MAX_PLAN_BYTES))

@@ -11,7 +11,7 @@ from onplan.core.tokens import SignedPlan
 from onplan.core.verdict import Decision
 from onplan.mediator.outcomes import Outcome
 from onplan.mediator.request import Request
-from onplan.protocol.api import AnswerRequest, Stated
+from onplan.protocol.api import AnswerRequest, SessionState
 
 ModeName = Literal["local", "sdk", "proxy"]
 Settle = Callable[[Outcome], Coroutine[Any, Any, None]]
@@ -21,7 +21,7 @@ Settle = Callable[[Outcome], Coroutine[Any, Any, None]]
 class Acting:
     """A session, at the moment of one request."""
 
-    stated: Stated
+    stated: SessionState
     caller: Caller
     """As the program states it. A gateway goes by the API key instead."""
     unsaid: frozenset[str] = frozenset()

@@ -49,7 +49,7 @@ class ProxyMode:
         await self._gateway.close()
 
     async def join(self, acting: Acting) -> SignedPlan | None:
-        body = api.InSession(session=acting.stated, capabilities=self._capabilities)
+        body = api.SessionRequest(session=acting.stated, capabilities=self._capabilities)
         plan = (await self._gateway.post("/v1/runs", body, api.RunReply)).plan
         return await self._verified(plan) if plan else None
 

@@ -153,7 +153,7 @@ def as_rpc_error(
     exchange: Exchange, error: UpstreamError, mediator: Mediator, request: Request | None = None
 ) -> RpcError:
     code, link = error.code, mediator.fleet.links.get(error.server)
-    message, data = _cleaned(mediator, [error.server_message or str(error), _without_own_keys(error.data)])
+    message, data = _cleaned(mediator, [error._server_message or str(error), _without_own_keys(error.data)])
     if code == messages.LEGACY_URL_ELICITATION_REQUIRED and link:
         try:
             named = [link.guard().elicitation(link.clean(params)) for params in rounds.url_elicitations(error)]

@@ -89,6 +89,7 @@ class Gateway:
             return await work
         finally:
             call.round = None
+            call.finish()
 
     def end_session(self, session: LegacySession) -> None:
         session.give_up_questions()

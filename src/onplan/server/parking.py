@@ -71,9 +71,14 @@ class ModernCall:
     def ended(self, task: asyncio.Task[Reply]) -> None:
         if not self.relay.parked:  # or else the client has the questions, and may yet answer
             self.give_up_questions("the call ended before the caller could be asked")
+            self.finish()
         self.stirred.set()
         if not task.cancelled():
             task.exception()  # its client may never come back for it
+
+    def finish(self) -> None:
+        """It and its relay refer to each other, and would keep the arguments until the collector comes."""
+        del self.relay
 
     def notify(self, method: str, params: JsonObject) -> None:
         if self.round and method not in _NOT_FOR_A_MODERN_CLIENT:

@@ -12,7 +12,7 @@ from onplan.mediator.installation import Installation
 from onplan.mediator.request import Request
 from onplan.mediator.runs import SHARED_RUN_PREFIX, Scope, is_own
 from onplan.mediator.sessions import scope_of
-from onplan.protocol.api import Stated
+from onplan.protocol.api import SessionState
 from onplan.protocol.messages import INVALID_PARAMS
 from onplan.server.exchange import Exchange
 from onplan.server.rpc import RpcError
@@ -36,7 +36,7 @@ def scope_for(home: Installation, exchange: Exchange) -> Scope:
     exposed = own_run is None or settings.runs_start == "exposed" or own_run.startswith(SHARED_RUN_PREFIX)
     if INTENT_KEY in exchange.meta:
         intent = exchange.meta[INTENT_KEY]
-        stated = Stated(intent=intent if isinstance(intent, dict) else {}, exposed=exposed)
+        stated = SessionState(intent=intent if isinstance(intent, dict) else {}, exposed=exposed)
         scope = replace(scope_of(home, visitor.caller, stated), is_welcome=visitor.may_act, authenticated=True)
         if not scope.token_problem and visitor.joins not in (None, scope.run):
             return replace(scope, token_problem=str(invalid_token("the token is for another agent or run")))

@@ -1,7 +1,7 @@
 """An event loop's writes. Those of calls go to the store a group at a time: all that came during the last commit."""
 
 import asyncio
-from collections import deque
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
@@ -17,6 +17,8 @@ Unclaimed = Callable[[Any, Exception | None], None]
 _Job = tuple[Work, asyncio.Future[Any] | None, Unclaimed | None]
 _Awaited = list[tuple[asyncio.Future[Any], Unclaimed | None, Any, Exception | None]]
 
+_LINGER_SECONDS = 0.002
+
 
 class Courier:
     """Work goes on if its caller is cancelled."""
@@ -24,8 +26,12 @@ class Courier:
     def __init__(self, store: Store) -> None:
         self.loop = asyncio.get_running_loop()
         self._store = store
-        self._brief: deque[_Job] = deque()
+        self._brief: list[_Job] = []
+        self._taking = threading.Lock()
+        self._is_due = False
         self._is_busy = False
+        """A group is on its way."""
+        self._lingering: asyncio.TimerHandle | None = None
 
     def write(self, work: Callable[[Transaction], T], unclaimed: Unclaimed | None = None) -> asyncio.Future[T]:
         future = self.loop.create_future()
@@ -34,28 +40,43 @@ class Courier:
 
     def write_brief(self, work: Callable[[Transaction], T], unclaimed: Unclaimed | None) -> asyncio.Future[T]:
         """For work that takes so little time that the loop itself may run it."""
-        self.post(work, unclaimed, future := self.loop.create_future())
+        self._brief.append((work, future := self.loop.create_future(), unclaimed))
+        self._is_due = True
+        if not self._is_busy:
+            self._go_on()
         return future
 
-    def post(self, work: Work, unclaimed: Unclaimed | None, future: asyncio.Future[Any] | None = None) -> None:
-        """Brief work, whose result needs no `future`."""
-        self._brief.append((work, future, unclaimed))
-        if not self._is_busy:
-            self._is_busy = True
-            self.loop.call_soon(self._send)
+    def post(self, work: Work, unclaimed: Unclaimed) -> None:
+        """Brief work that nobody waits for. It lingers for a moment, to share the next call's sync."""
+        self._brief.append((work, None, unclaimed))
+        if not (self._is_busy or self._lingering):
+            self._go_on()
 
     def hand_in(self) -> None:
         """From any thread, before the store closes."""
-        with suppress(IndexError):
-            while job := self._brief.popleft():
-                self._store.submit([job[0]], partial(self._committed, [job], _deliver))
+        with self._taking:
+            jobs, self._brief = self._brief, []
+        for job in jobs:
+            self._store.submit([job[0]], partial(self._committed, [job], _deliver))
+
+    def _go_on(self) -> None:
+        self._is_busy = self._is_due
+        if self._is_due:
+            self.loop.call_soon(self._send)
+        elif self._brief and not self._lingering:
+            self._lingering = self.loop.call_later(_LINGER_SECONDS, self._stop_lingering)
+
+    def _stop_lingering(self) -> None:
+        self._lingering, self._is_due = None, True
+        if not self._is_busy:
+            self._go_on()
 
     def _send(self) -> None:
-        jobs = list[_Job]()
-        with suppress(IndexError):
-            while len(jobs) < GROUP_SIZE:
-                jobs.append(self._brief.popleft())
-        self._is_busy = bool(jobs)
+        if self._lingering:
+            self._lingering.cancel()
+        with self._taking:
+            jobs, self._brief = self._brief[:GROUP_SIZE], self._brief[GROUP_SIZE:]
+        self._lingering, self._is_busy, self._is_due = None, bool(jobs), bool(self._brief)
         if jobs:
             self._store.submit_brief([job[0] for job in jobs], partial(self._committed, jobs, self._deliver_and_go_on))
 
@@ -72,9 +93,7 @@ class Courier:
 
     def _deliver_and_go_on(self, awaited: _Awaited) -> None:
         _deliver(awaited)
-        self._is_busy = bool(self._brief)
-        if self._is_busy:
-            self.loop.call_soon(self._send)
+        self._go_on()
 
 
 def _deliver(awaited: _Awaited) -> None:

@@ -50,9 +50,9 @@ def database_failed(error: StoreError) -> None:
 
 
 @harmless
-def worker_died(pid: int, folder: str | None = None) -> None:
+def worker_died(pid: int) -> None:
     """For the parent of workers. The worker's gauges go, and what it counted stays in the totals."""
-    if folder := folder or os.environ.get(WORKERS_FOLDER):
+    if folder := os.environ.get(WORKERS_FOLDER):
         from prometheus_client.multiprocess import mark_process_dead
 
         mark_process_dead(pid, folder)  # type: ignore[no-untyped-call]

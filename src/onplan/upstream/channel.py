@@ -185,7 +185,7 @@ class Channel:
         words = self._reporter.quote(error.get("message", "no message")).rstrip(".")
         text = f"refused {method} with error {code}: {words}. {advice}"
         failure = self._reporter.error("rpc_error", text, code=code, data=error.get("data"))
-        failure.server_message = self._reporter.masker.mask_configured(str(error.get("message", "")))
+        failure._server_message = self._reporter.masker.mask_configured(str(error.get("message", "")))
         if code == messages.UNSUPPORTED_VERSION and self.transport.revision is not None:
             self.retire(failure)
         return failure

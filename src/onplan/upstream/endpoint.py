@@ -193,11 +193,9 @@ class Endpoint:
 async def read_body(response: aiohttp.ClientResponse, limit: int) -> bytes:
     """The body, or, if that is longer than `limit`, a beginning that is too."""
     chunks, size = [], 0
-    async for chunk in response.content.iter_any():
-        chunks.append(chunk)
-        size += len(chunk)
-        if size > limit:
-            break
+    while size <= limit and not response.content.at_eof():
+        chunks.append(await response.content.readany())
+        size += len(chunks[-1])
     return b"".join(chunks)
 
 

@@ -72,6 +72,8 @@ class StreamableHttpTransport(Transport):
                 may_move = method in HANDSHAKE_METHODS
                 async with await self._endpoint.send("POST", headers, body, may_move=may_move) as response:
                     await self._read_response(request_id, method, response, position)
+                if not self.receiver.awaits(request_id):
+                    return
                 error = self._reporter.error(
                     "disconnected",
                     f"ended its stream without answering {method}. Look for the cause in its logs.",

@@ -5,14 +5,17 @@ import math
 import time
 from contextlib import suppress
 from dataclasses import dataclass
-
-import jwt
+from typing import TYPE_CHECKING
 
 from onplan.config.oidc import is_protected
 from onplan.core.jsonvalue import Json, JsonObject, digest
 from onplan.core.limits import MAX_ISSUER_KEYS
 from onplan.mediator.installation import logger
 from onplan.server.oidc.fetching import IssuerAway, fetch
+
+# It is slow to load, and most gateways take no access tokens.
+if TYPE_CHECKING:
+    import jwt
 
 # By the key's type and curve. With a symmetric algorithm, anyone could sign with the public key.
 _ALGORITHMS: dict[str, tuple[str, ...]] = {
@@ -49,7 +52,7 @@ class Verified:
 class _Key:
     id: object
     algorithms: tuple[str, ...]
-    public: jwt.PyJWK
+    public: "jwt.PyJWK"
 
 
 class Issuer:
@@ -79,6 +82,8 @@ class Issuer:
 
     async def verify(self, token: str, audience: str) -> Verified:
         """Raises BadToken, or IssuerAway if there is no telling."""
+        import jwt
+
         try:
             header = jwt.get_unverified_header(token)
         except (jwt.PyJWTError, RecursionError):
@@ -98,6 +103,8 @@ class Issuer:
 
     def _checked(self, token: str, header: JsonObject, audience: str) -> Verified | None:
         """None if no known key signed it."""
+        import jwt
+
         for name, key in self._keys.items():
             if header.get("kid") in (None, key.id) and header["alg"] in key.algorithms:
                 with suppress(jwt.InvalidSignatureError):
@@ -106,6 +113,8 @@ class Issuer:
         return None
 
     def _claims(self, token: str, key: _Key, audience: str) -> JsonObject:
+        import jwt
+
         try:
             claims: JsonObject = jwt.decode(
                 token,
@@ -186,6 +195,8 @@ async def _document(url: str) -> JsonObject:
 
 def _usable(jwk: Json) -> _Key | None:
     """A set may also hold keys for encryption, or of kinds that are not known here."""
+    import jwt
+
     if not isinstance(jwk, dict) or jwk.get("use", "sig") != "sig" or "d" in jwk:
         return None
     kind = "RSA" if jwk.get("kty") == "RSA" else f"{jwk.get('kty')} {jwk.get('crv')}"

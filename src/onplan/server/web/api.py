@@ -49,12 +49,12 @@ class Asked:
     def caller(self) -> Caller:
         return self.key.caller
 
-    def scope(self, body: api.InSession) -> Scope:
+    def scope(self, body: api.SessionRequest) -> Scope:
         scope = scope_of(self.mediator.home, self.caller, body.session)
         return replace(scope, is_welcome=self.principal.may_act, authenticated=True)
 
 
-async def join(asked: Asked, body: api.InSession) -> api.RunReply:
+async def join(asked: Asked, body: api.SessionRequest) -> api.RunReply:
     """Start or join a run, or mark it exposed."""
     home, scope = asked.mediator.home, asked.scope(body)
     signed = await home.write(lambda tx: planning.join(home, tx, scope, time.time()))

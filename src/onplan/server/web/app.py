@@ -53,7 +53,6 @@ class App:
         self._open_pages: dict[str, Callable[[], JsonObject]] = {
             "/.well-known/jwks.json": lambda: gateway.home.keys.plans.jwks(),
             "/v1/openapi.json": openapi.description,
-            "/openapi.json": openapi.description,
         }
 
     async def __call__(self, request: HttpRequest) -> None:

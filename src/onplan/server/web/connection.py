@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from contextvars import Context
+from itertools import repeat
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
@@ -88,7 +89,7 @@ class Connection(asyncio.Protocol):
         self._url += url
 
     def on_header(self, name: bytes, value: bytes) -> None:
-        self._fields += name.lower(), value.rstrip()
+        self._fields += name, value
 
     def on_headers_complete(self) -> None:
         url, fields, parser = self._url, b"\n".join(self._fields), self._parser
@@ -96,9 +97,9 @@ class Connection(asyncio.Protocol):
             self._refusal = _TOO_MANY_HEADERS
             raise ValueError
         words = fields.decode("latin-1").split("\n")
-        headers = dict(zip(words[::2], words[1::2], strict=False))
-        if 2 * len(headers) < len(words):
-            headers = _with_repeats_joined(words)
+        pairs = list(zip(map(str.lower, words[::2]), map(str.strip, words[1::2], repeat(" \t")), strict=False))
+        if len(headers := dict(pairs)) < len(pairs):
+            headers = _with_repeats_joined(pairs)
         if parser.should_upgrade():
             self._without_upgrade = _head_without_upgrade(parser.get_method(), url, headers)
             return
@@ -249,9 +250,9 @@ def _end(futures: set[asyncio.Future[None]]) -> None:
             future.set_result(None)
 
 
-def _with_repeats_joined(words: list[str]) -> dict[str, str]:
+def _with_repeats_joined(pairs: list[tuple[str, str]]) -> dict[str, str]:
     values: dict[str, list[str]] = {}
-    for name, value in zip(words[::2], words[1::2], strict=False):
+    for name, value in pairs:
         values.setdefault(name, []).append(value)
     return {name: ", ".join(each) for name, each in values.items()}
 

@@ -4,8 +4,8 @@ import asyncio
 import socket
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from email.utils import formatdate
 from typing import Any
-from wsgiref.handlers import format_date_time
 
 from onplan.server.web.connection import Connection
 from onplan.server.web.request import HttpRequest
@@ -48,6 +48,6 @@ class HttpServer:
 
     def _tick(self) -> None:
         self._clock: asyncio.TimerHandle = self.loop.call_later(_TICK_SECONDS, self._tick)
-        self.date, now = format_date_time(time.time()).encode(), time.monotonic()
+        self.date, now = formatdate(usegmt=True).encode(), time.monotonic()
         for connection in list(self.connections):
             connection.keep_time(now)
