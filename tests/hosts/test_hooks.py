@@ -231,3 +231,14 @@ def test_claude_code_s_worktree_and_plan_file_need_no_approval(laptop, begin, mo
 
     assert planning(laptop.home / ".claude/plans/fix.md") is None
     assert "Held" in planning(laptop.home / ".claude/plans/../settings.json")
+
+
+def test_a_read_names_all_the_places_that_it_starts_at(laptop, world, begin):
+    rule = {"effect": "block", "tool": "host__read", "when": "args.paths.exists(path, path.matches('/[.]ssh(/|$)'))"}
+    world.configure(hold_wait=0, policy=[rule])
+    (keys := laptop.home / ".ssh").mkdir()
+    session = begin("gemini")
+    assert session.use("read_many_files", include=["src/*.py"]) is None
+    assert "Blocked" in session.use("read_many_files", include=["src/*.py", f"{keys}/*"])
+    assert begin().use("Grep", pattern="x") is None
+    assert "Blocked" in HostSession("claude-code", world.file, keys).use("Grep", pattern="x")

@@ -53,6 +53,8 @@ def test_cel_never_rounds_an_integer_into_a_wrong_answer(world):
         ({"agent": "bot", "user": "a*", "group": "sre", "scope": "pay", "tenant": "acme"}, True),
         ({"group": ["finance"]}, False),
         ({"when": "'sre' in groups && user == 'ann' && server == 'app' && labels.all(l, l == 'pii')"}, True),
+        ({"when": "tool.startsWith('app') && tool.endsWith('y') && user.contains('n') && user.matches('^a')"}, True),
+        ({"when": "timestamp('2026-01-01T05:00:00Z').getHours() != 5"}, False),
     ],
 )
 def test_selectors(world, selector, matches):

@@ -61,6 +61,8 @@ def sweep(home: Installation, goes_on: Callable[[], bool]) -> None:
 
 
 def _follow(home: Installation, swept: _Swept, entries: Iterable[Entry]) -> None:
+    # Most calls end within the same piece, and need no deadline.
+    begun: dict[str, tuple[_Call, int]] = {}
     for entry in entries:
         swept.through = entry.id
         try:
@@ -68,11 +70,16 @@ def _follow(home: Installation, swept: _Swept, entries: Iterable[Entry]) -> None
         except ValueError:  # it is about no call
             continue
         if call.kind == "outcome":
+            begun.pop(call.request_id, None)
             swept.open.pop(call.request_id, None)
-        elif call.kind == "round" and call.request_id in swept.open:
-            swept.open[call.request_id] = call.time.timestamp() + _TASK_SECONDS, entry.id
-        elif call.kind == "decision" and call.type != "sampling" and (call.action == "allow" or not call.enforced):
-            swept.open[call.request_id] = call.time.timestamp() + _longest(home, call), entry.id
+        elif call.kind == "decision":
+            if call.type != "sampling" and (call.action == "allow" or not call.enforced):
+                begun[call.request_id] = call, entry.id
+        elif call.kind == "round" and (call.request_id in begun or call.request_id in swept.open):
+            begun[call.request_id] = call, entry.id
+    for request_id, (call, record_id) in begun.items():
+        seconds = _TASK_SECONDS if call.kind == "round" else _longest(home, call)
+        swept.open[request_id] = call.time.timestamp() + seconds, record_id
 
 
 def _longest(home: Installation, call: _Call) -> float:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 import httptools
 
-from onplan.core.limits import MAX_HEADER_BYTES, MAX_SILENT_SECONDS
+from onplan.core.limits import MAX_HEADER_BYTES, MAX_PIPELINED, MAX_SILENT_SECONDS
 from onplan.server.web.request import HttpRequest
 
 if TYPE_CHECKING:
@@ -100,6 +100,8 @@ class Connection(asyncio.Protocol):
         pairs = list(zip(map(str.lower, words[::2]), map(str.strip, words[1::2], repeat(" \t")), strict=False))
         if len(headers := dict(pairs)) < len(pairs):
             headers = _with_repeats_joined(pairs)
+        if len(self._requests) > MAX_PIPELINED:
+            raise ValueError
         if parser.should_upgrade():
             self._without_upgrade = _head_without_upgrade(parser.get_method(), url, headers)
             return
