@@ -58,7 +58,7 @@ class Site:
 
     def run(self, *words):
         """In this process, which has the slow imports behind it."""
-        cli.app([*words, "--config", str(self.world.file)], standalone_mode=False)
+        cli.build_app()([*words, "--config", str(self.world.file)], standalone_mode=False)
 
     def login(self):
         self.run("login", "notes")

@@ -208,4 +208,4 @@ def test_what_cannot_be_signed_in_to_says_why(world, server, fix):
     where = {} if server is None or "command" in server else {"url": "http://127.0.0.1:0/mcp"}
     world.configure(mcp_servers={} if server is None else {"notes": where | server})
     with pytest.raises(onplan.OnplanError, match=fix):
-        cli.app(["login", "notes", "--config", str(world.file)], standalone_mode=False)
+        cli.build_app()(["login", "notes", "--config", str(world.file)], standalone_mode=False)

@@ -161,3 +161,8 @@ def test_idle_prompts_conditions_and_local_schemas_are_named(world):
     ]
     world.configure(local_tools={}, policy=[{"id": "e", "effect": "block", "args": {"pth": "/"}}])
     assert "rule 'e' names the argument 'pth', which its tools lack. Did you mean 'path'?" in world.run("status").stderr
+
+
+def test_a_host_s_boolean_trust_is_no_trust_of_onplan_s(world):
+    with pytest.raises(onplan.ConfigError, match="trust"):
+        world.configure(app={"trust": True}).client()
