@@ -34,6 +34,7 @@ async def side_by_side(folder, era, transport, options):
 
 async def run(folder, options):
     parts, ratios = options.part or PARTS, {}
+    print(f"A commit to this disk takes {small.commit_ms(folder):.2f} ms.\n")
     row("Upstream", "Gateway", *(heading for heading, _ in COLUMNS.values()))
     print("|---" * (len(COLUMNS) + 2) + "|")
     pairings = [("legacy", "stdio")] * ("stdio" in parts)
@@ -76,5 +77,6 @@ parser.add_argument("--records", type=int, default=1_000_000)
 parser.add_argument("--chart", type=Path, default=Path("docs/speed.svg"))
 logging.getLogger("onplan").setLevel(logging.ERROR)  # a third of the 1,000 rules name no tool, on purpose
 sys.stdout.reconfigure(line_buffering=True)
-with tempfile.TemporaryDirectory() as scratch:
+# In the clone, since /tmp may be in memory, where a sync costs nothing.
+with tempfile.TemporaryDirectory(prefix=".bench-", dir=Path.cwd()) as scratch:
     uvloop.run(run(Path(scratch), parser.parse_args()))

@@ -17,11 +17,17 @@ from benchmarks.speed.callers import HttpCaller, PipeCaller, payment
 HERE = Path(__file__).parent
 ONPLAN = Path(sys.executable).with_name("onplan")
 RULE = {"id": "big", "effect": "hold", "tool": "bank__pay", "when": "args.amount > 500"}
+REFUSED = {
+    "not_in_plan": {"to": "eve@evil.example"},
+    "invalid_arguments": {"amount": "x"},
+    "policy": {"amount": 600},
+    "uses_spent": {"account": "petty"},
+}
 
 
-def step(account="main"):
+def step(account="main", uses=10**9):
     free = {"to": {"email": ["example.com"]}, "amount": {"min": 0, "max": 1000}, "memo": {"max_length": 200}}
-    return {"tool": "bank__pay", "uses": 10**9, "args": {"account": account, **free, "size": {"optional": True}}}
+    return {"tool": "bank__pay", "uses": uses, "args": {"account": account, **free, "size": {"optional": True}}}
 
 
 def upstream_command(era, tools=1):
@@ -96,17 +102,19 @@ class Contender:
 class Onplan(Contender):
     name = "onplan"
 
-    def prepare(self, steps=None, rules=(), servers=None):
+    def prepare(self, steps=(), rules=(), servers=None):
         reach = {"url": self.upstream} if isinstance(self.upstream, str) else server_entry(self.upstream)
         self.config = self.folder / "onplan.json"
-        settings = {"state_dir": "state", "tool_name": "{tool}", "unplanned": "block", "rate_limit": "99999/second"}
+        settings = {"state_dir": "state", "tool_name": "{tool}", "unplanned": "block", "hold_wait": 0}
+        settings["rate_limit"] = "99999/second"
         self.config.write_text(
             json.dumps({**settings, "mcp_servers": servers or {"bank": reach}, "policy": [RULE, *rules]})
         )
         key = subprocess.run([ONPLAN, "keys", "create", "bench", "-c", self.config], capture_output=True, check=True)
         with onplan.Client(self.config, agent="bench") as client:
             session = client.session()
-            session.start_plan(steps or [step()])
+            session.start_plan([*steps, step(), step("petty", uses=1)])
+            session.dispatch("bank__pay", payment(account="petty"))
         self.headers = {"Authorization": f"Bearer {key.stdout.decode().strip()}", "Onplan-Run": session.run}
         return self
 
@@ -115,7 +123,7 @@ class Onplan(Contender):
 
     async def prove_checks(self):
         caller = await self.connect()
-        for change, reason in (({"to": "eve@evil.example"}, "not_in_plan"), ({"amount": "x"}, "invalid_arguments")):
+        for reason, change in REFUSED.items():
             result = await caller.ask("tools/call", {"name": "pay", "arguments": payment(**change)})
             assert result["_meta"]["onplan/decision"]["reason"] == reason, result
         caller.close()

@@ -31,7 +31,7 @@ async def at_scale(folder, options):
         server["tools"] = {} if name == "bank" else {"exclude": ["pay"]}
     cases = {
         "small": new("small").prepare(),
-        "1,000 steps": new("steps").prepare(steps=[*(step(f"account{number}") for number in range(999)), step()]),
+        "1,000 steps": new("steps").prepare(steps=[step(f"account{number}") for number in range(998)]),
         "1,000 rules": new("rules").prepare(rules=list(map(rule, range(999)))),
         "50 servers, 2,000 tools": new("servers").prepare(servers=servers),
         "a million records": with_records(new("records").prepare(), options.records),
@@ -53,6 +53,7 @@ async def large_results(folder, options):
         gateway = Onplan(folder / f"large{megabytes}", "legacy", upstream_command("legacy")).prepare()
         try:
             await gateway.start()
+            await gateway.prove_checks()
             before = gateway.megabytes("VmHWM")
             rounds = [await gateway.round(1, options.seconds, size=megabytes * 10**6) for _ in range(options.rounds)]
             found[megabytes] = medians(rounds) | {"more_mb": gateway.megabytes("VmHWM") - before}

@@ -1,10 +1,12 @@
-"""`enforce_local` beside one signature check, and a hook beside an empty Python."""
+"""One commit, `enforce_local` beside one signature check, and a hook beside an empty Python."""
 
 import json
+import sqlite3
 import subprocess
 import sys
 import time
 import timeit
+from contextlib import closing
 from statistics import median
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -12,6 +14,13 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 import onplan
 from benchmarks.speed.callers import payment
 from benchmarks.speed.contenders import ONPLAN, step
+
+
+def commit_ms(folder):
+    with closing(sqlite3.connect(folder / "commits.db", isolation_level=None)) as database:
+        database.executescript("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; CREATE TABLE log (body)")
+        insert = "INSERT INTO log VALUES (zeroblob(900))"
+        return 1000 * median(timeit.repeat(lambda: database.execute(insert), number=1, repeat=2000))
 
 
 def enforce_local(folder):

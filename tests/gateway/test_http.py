@@ -133,12 +133,22 @@ def test_another_process_s_lock_holds_up_only_the_writes(world):
         assert not waiting.result().get("isError")
 
 
-def test_every_outcome_is_stored_by_the_time_the_gateway_stops(world):
+def test_an_outcome_is_stored_before_its_reply(world):
     served = Served(world)
     host = HttpHost(served, served.key("bot"))
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda _: host.call("app__read"), range(40)))
-    served.stop()
-    assert [record["status"] for record in world.json("audit", "list", "--kind", "outcome", "--limit", 99)] == [
-        "ok"
-    ] * 40
+    served.process.kill()
+    outcomes = world.json("audit", "list", "--kind", "outcome", "--limit", 99)
+    assert [record["status"] for record in outcomes] == ["ok"] * 40
+
+
+def test_a_request_that_waited_its_turn_needs_a_key_that_is_good_then(wire, world):
+    key = wire.served.key("person", "--role", "approver")
+    holds = f"GET /v1/holds HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {key}\r\n\r\n".encode()
+    wire.send(*wire.call({"until": "go"}, "app__read"), holds)
+    eventually(world.calls)
+    assert wire.served.http("GET", "/v1/holds", key=key)[0] == 200
+    world.cli("keys", "revoke", "person")
+    (world.served / "go").touch()
+    assert [wire.reply()[0], wire.reply()[0]] == [200, 401]

@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import onplan
@@ -166,3 +169,9 @@ def test_idle_prompts_conditions_and_local_schemas_are_named(world):
 def test_a_host_s_boolean_trust_is_no_trust_of_onplan_s(world):
     with pytest.raises(onplan.ConfigError, match="trust"):
         world.configure(app={"trust": True}).client()
+
+
+def test_a_program_can_still_import_cel(world):
+    world.configure(mcp_servers={}, policy=[{"effect": "block", "when": "agent == 'x'"}])
+    program = "import sys, onplan; onplan.Client(sys.argv[1]).close(); import cel; print(cel.evaluate('1 + 1'))"
+    assert subprocess.check_output([sys.executable, "-c", program, world.file], text=True) == "2\n"

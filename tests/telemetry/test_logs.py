@@ -44,7 +44,7 @@ def fail():
 
 logs.use_json()
 logs.mask_with(Masker(["hunter22"]))
-logging.getLogger("uvicorn.error").error("sent %s\\n\\x1b[2J", "hunter22")
+logging.getLogger("aiohttp.client").error("sent %s\\n\\x1b[2J", "hunter22")
 logging.getLogger("library").error("%d", "hunter22")
 warnings.warn("hunter22")
 thread = threading.Thread(target=fail)
@@ -54,7 +54,7 @@ fail()
 """
     said = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=False).stderr
     lines = parsed(said.splitlines())
-    assert [line["logger"] for line in lines] == ["uvicorn.error", "library", "py.warnings", *["onplan.command"] * 2]
+    assert [line["logger"] for line in lines] == ["aiohttp.client", "library", "py.warnings", *["onplan.command"] * 2]
     assert "RuntimeError: [redacted]" in lines[-1]["exception"]
     assert "hunter22" not in said
     assert "\x1b" not in said

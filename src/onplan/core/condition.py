@@ -100,14 +100,14 @@ class Condition:
 @cache
 def _cel() -> Any:
     """The evaluator alone. Its package would also load a command line, which takes longer than all of onplan."""
-    if "cel.cel" not in sys.modules:
-        package = find_spec("cel")
-        spec = package and PathFinder.find_spec("cel.cel", package.submodule_search_locations)
-        if not (spec and spec.loader):
-            raise ValueError("it needs the package common-expression-language. Install onplan again.")
-        sys.modules["cel.cel"] = module_from_spec(spec)
-        spec.loader.exec_module(sys.modules["cel.cel"])
-    return sys.modules["cel.cel"]
+    package = find_spec("cel")
+    spec = package and PathFinder.find_spec("cel.cel", package.submodule_search_locations)
+    if not (spec and spec.loader):
+        raise ValueError("it needs the package common-expression-language. Install onplan again.")
+    if spec.name not in sys.modules:  # a program's own `import cel` must find it there: it cannot be loaded twice
+        sys.modules[spec.name] = module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[spec.name])
+    return sys.modules[spec.name]
 
 
 def _is_undefined(call: str) -> bool:

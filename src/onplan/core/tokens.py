@@ -15,6 +15,7 @@ from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
 from onplan.core import jsonvalue
+from onplan.core.call import Call
 from onplan.core.errors import invalid_token
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_TOKEN_CHARS
@@ -64,6 +65,13 @@ class SignedPlan:
     @cached_property
     def id(self) -> str:
         return self.claims.jti
+
+    @cached_property
+    def chars(self) -> int:
+        return sum(map(len, self.leaves))
+
+    def chars_tried_on(self, call: Call) -> int:
+        return sum(len(self.leaves[step.position]) for step in self.plan.candidates(call))
 
     def intent(self, index: int) -> JsonObject:
         if not 0 <= index < len(self.leaves):

@@ -17,6 +17,7 @@ from onplan.core.redaction import map_text
 from onplan.core.rule import Rule
 from onplan.core.values import replace
 from onplan.core.verdict import Decision
+from onplan.mediator.effort import is_brief
 from onplan.mediator.grounds import grounds_of
 from onplan.mediator.installation import Installation
 from onplan.mediator.notices.announcing import announce
@@ -24,6 +25,7 @@ from onplan.mediator.runs import Scope, enter, expose
 from onplan.store import Transaction
 from onplan.store.records import RecordedFooting
 from onplan.store.runs import Run
+from onplan.store.transaction import NotBrief
 
 _CREDITS_RECORDED = 20
 # A call's id is no secret, and asking the system for each would cost a call into the kernel.
@@ -62,9 +64,16 @@ class Gate:
         self._call = call
         self._now = now
 
-    def admit(self, *, spend: bool, waiting_on: str | None = None, trace_id: str | None = None) -> Admission:
-        """With `spend` false an allowed call leaves no trace. `waiting_on` is a hold that is recorded already."""
+    def admit(
+        self, *, spend: bool, waiting_on: str | None = None, trace_id: str | None = None, size: int = 0
+    ) -> Admission:
+        """With `spend` false an allowed call leaves no trace. `waiting_on` is a hold that is recorded already.
+
+        `size` is that of the arguments, where the work has to be brief.
+        """
         situation = self._situation()
+        if self._tx.must_be_brief and not is_brief(situation, size):
+            raise NotBrief
         ruling, hold = decide(situation, self._home.config.policy, self), situation.hold
         is_held = ruling.decision.action == "hold" and ruling.decision.enforced
         if is_held:

@@ -18,6 +18,7 @@ from onplan.core.tokens import SignedPlan
 from onplan.mediator.notices.outbox import Outbox
 from onplan.mediator.own_files import OwnFiles
 from onplan.store import Transaction, open_state
+from onplan.store.transaction import NotBrief
 from onplan.telemetry import logs, metrics
 
 if TYPE_CHECKING:
@@ -137,6 +138,8 @@ class Installation:
     def _signed_plan(self, tx: Transaction, plan_id: str) -> SignedPlan:
         signed = self._plans.get(plan_id)
         if signed is None:
+            if tx.must_be_brief:
+                raise NotBrief
             text = tx.plans.text(plan_id)
             signed = self.keys.plans.verify_plan(text.token, text.leaves) if text else None
         if signed is None or signed.id != plan_id:

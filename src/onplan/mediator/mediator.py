@@ -8,13 +8,14 @@ from functools import partial
 from onplan.core.call import Target
 from onplan.core.declaration import read_declaration
 from onplan.core.errors import ConfigError, Refused, StoreError, UpstreamError, refusal
-from onplan.core.jsonvalue import JsonObject, encoded
+from onplan.core.jsonvalue import JsonObject
 from onplan.core.tokens import SignedPlan
 from onplan.core.values import replace
 from onplan.core.verdict import Decision
 from onplan.core.wording import did_you_mean, quoted
 from onplan.mediator import observing, planning, repeats, rounds
 from onplan.mediator.catalogue import Entry, NamedKind
+from onplan.mediator.effort import brief_size
 from onplan.mediator.examining import examine
 from onplan.mediator.fleet import Fleet
 from onplan.mediator.forwarding import forward, is_complete, link_to
@@ -25,7 +26,7 @@ from onplan.mediator.party import Relay
 from onplan.mediator.request import Request
 from onplan.mediator.resources import find_resource
 from onplan.mediator.runs import Scope
-from onplan.mediator.settling import first_reply, settle, settle_behind
+from onplan.mediator.settling import first_reply, settle
 from onplan.mediator.tickets import BadTicket, Ticket, unsealed
 from onplan.protocol.messages import INVALID_PARAMS
 from onplan.protocol.revisions import METHOD_OF
@@ -38,8 +39,6 @@ from onplan.upstream import Reply, Unanswered
 _HOLD_POLL_SECONDS = 0.2
 # Beyond a call's own time-out, before a repeat of it concludes that its process has died.
 _SLACK_SECONDS = 5
-# Larger arguments may take long to decide on, which an event loop must not wait for.
-_BRIEF_BYTES = 8192
 _CANCELLED = Outcome("unknown", error_class="cancelled")
 
 
@@ -220,8 +219,7 @@ class Mediator:
         finally:
             if outcome is _CANCELLED:
                 outcome = replace(_CANCELLED, seconds=time.time() - began)
-            # A program may end, or read the log, as soon as its call returns.
-            if outcome and not (self.fleet.front.is_gateway and settle_behind(self.home, admission, outcome)):
+            if outcome:
                 await settle(self.home, admission, outcome)
 
     async def _review(self, scope: Scope, asker: Target, params: JsonObject) -> None:
@@ -260,20 +258,22 @@ class Mediator:
     ) -> Admission:
         began, trace_id = time.perf_counter(), trace_id_of(span.carrier) if span.carrier else None
         home, call = self.home, examine(request, entry.target, self.home.own_files)
+        size = brief_size(call.args) or 0
         key = repeats.stored_key(scope, request.key) if request.key and spend else None
 
         def work(tx: Transaction) -> Admission | None:
             now = time.time()
             if key and repeats.is_repeat(home, tx, scope, call, key, now):
                 return None
-            admission = Gate(home, tx, scope, call, now).admit(spend=spend, waiting_on=waiting_on, trace_id=trace_id)
+            gate = Gate(home, tx, scope, call, now)
+            admission = gate.admit(spend=spend, waiting_on=waiting_on, trace_id=trace_id, size=size)
             if not (key and admission.decision.allowed):
                 return admission
             server = home.config.servers.get(entry.target.server or "")
             repeats.begin(tx, call, key, (server.timeout_for(entry.own_name) if server else 0) + _SLACK_SECONDS, now)
             return replace(admission, key=key)
 
-        write = home.courier.write_brief if len(encoded(call.args)) < _BRIEF_BYTES else home.courier.write
+        write = home.courier.write_brief if size else home.courier.write
         pending = write(work, partial(self._abandon, began) if spend else None)
         try:
             admission: Admission | None = await pending

@@ -23,21 +23,11 @@ async def settle(home: Installation, admission: Admission, outcome: Outcome) -> 
         with suppress(OnplanError):
             await asyncio.wrap_future(written)
         return
+    write = home.courier.write if admission.key else home.courier.write_brief  # under a key, the result is stored
     try:
-        await home.write(recording(home, admission, outcome))
+        await write(recording(home, admission, outcome), _log_failure)
     except OnplanError as error:
         log_unwritten(error)
-
-
-def settle_behind(home: Installation, admission: Admission, outcome: Outcome) -> bool:
-    """False, with nothing done, if a later call depends on the outcome's being stored.
-
-    Otherwise it is stored while the reply is on its way. A crash in between leaves the call's outcome `unknown`.
-    """
-    if admission.key or outcome.status == "not_sent" or admission.feeds:
-        return False
-    home.courier.post(recording(home, admission, outcome), _log_failure)
-    return True
 
 
 def _log_failure(_: object, error: Exception | None) -> None:

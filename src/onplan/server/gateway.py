@@ -99,9 +99,9 @@ class Gateway:
             session.feed.close()
         self.lanes.release(session)
 
-    def reload_if_changed(self, arrived: float = math.inf) -> None:
+    def reload_if_changed(self, began: float = math.inf) -> None:
         """Requests that arrive together share one look at the file, which comes after all of them."""
-        if arrived >= self._looked:
+        if began >= self._looked:
             self._looked = time.monotonic()
             if self._watcher.apply_changes(self.home):
                 for fleet in self.lanes.fleets:

@@ -68,11 +68,11 @@ class Store:
     def submit_brief(self, works: Sequence[Work], done: Done) -> None:
         """As `submit`. If the database is free, this thread runs them, and leaves only the wait for the disk.
 
-        Two threads that take turns at the interpreter use a quarter more CPU than one.
+        Two threads that take turns at the interpreter use more CPU than one.
         """
         if not self._waiting and self._turn.acquire(blocking=False):
             if not self._closed and self._writer.connection.try_writing():
-                self._writer.run(works, has_begun=True)
+                self._writer.run(works, on_a_loop=True)
                 self._uncommitted = done
                 self._bell.put(None)
                 return

@@ -18,7 +18,13 @@ from onplan.store.whole import WholeTables
 Mark = tuple[Unsaved, log.Mark]
 
 
+class NotBrief(Exception):
+    """Work that an event loop runs has found that it may take long."""
+
+
 class Transaction:
+    must_be_brief = False
+
     def __init__(self, connection: Sql, keys: KeyRing) -> None:
         self.sql = sql = Remembering(connection)
         self.runs = Runs(sql)

@@ -27,11 +27,13 @@ class Writer:
         self._outcomes: list[Outcome] = []
         self._is_lost = False
 
-    def run(self, works: Sequence[Work], *, has_begun: bool = False) -> None:
+    def run(self, works: Sequence[Work], *, on_a_loop: bool = False) -> None:
+        """An event loop has begun the transaction already, without waiting."""
         tx, self.working = self.tx, threading.get_ident()
+        tx.must_be_brief = on_a_loop
         self._start, self._is_lost = tx.mark(), False
         try:
-            if not has_begun:
+            if not on_a_loop:
                 self.connection.begin_writing()
             if self.connection.has_had_company():
                 tx.sql.forget()

@@ -80,7 +80,7 @@ class Access:
     async def principal(self, request: HttpRequest, role: Role, *, may_be_anonymous: bool = False) -> Principal:
         header = request.headers.get("authorization")
         # Requests that arrive together share one look at a key, which comes after all of them.
-        if request.arrived >= self._looked:
+        if request.began >= self._looked:
             self._looked, self._just_found = time.monotonic(), {}
         if (found := self._just_found.get(header)) is None:
             if header is None and may_be_anonymous and self._home.config.settings.auth.anonymous:

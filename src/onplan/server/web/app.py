@@ -59,7 +59,7 @@ class App:
         try:
             if request.path in _BY_ADDRESS and self._scraping and await self._observe(request, self._scraping):
                 return
-            self._gateway.reload_if_changed(request.arrived)
+            self._gateway.reload_if_changed(request.began)
             self._access.require_own_site(request)
             if "traceparent" in request.headers:
                 context.from_headers.set(context.carrier_in(request.headers))

@@ -1,8 +1,10 @@
 """One HTTP/1.1 connection. llhttp parses it; this takes its requests in turn, and bounds what a client can tie up."""
 
 import asyncio
+import socket
 import time
 from collections import deque
+from contextlib import suppress
 from contextvars import Context
 from itertools import repeat
 from typing import TYPE_CHECKING, Any
@@ -21,6 +23,8 @@ KEEP_ALIVE_SECONDS = 10
 _IDLE_SECONDS = 120
 _STUCK_SECONDS = 30
 _UNTAKEN_BYTES = 64 * 1024
+_UNSENT_BYTES = 128 * 1024
+_READ_AHEAD = 8
 _REFUSAL = b"HTTP/1.1 %b\r\nconnection: close\r\ncontent-length: 0\r\n\r\n"
 _MALFORMED, _TOO_MANY_HEADERS = _REFUSAL % b"400 Bad Request", _REFUSAL % b"431 Request Header Fields Too Large"
 
@@ -54,6 +58,9 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: Any) -> None:
         self._transport, self._parser = transport, self._new_parser()
         self.server.connections.add(self)
+        # The kernel would take megabytes, behind which a slow reader looks like one that is stuck.
+        with suppress(OSError):  # a worker's own socket is no TCP
+            transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.is_lost = True
@@ -119,11 +126,11 @@ class Connection(asyncio.Protocol):
             keeps_alive,
         )
         self._head_bytes = self._body_bytes = 0
-        self._head_since, self._quiet_since = None, request.arrived
+        self._head_since = None
         self._requests.append(request)
         if len(self._requests) == 1:
             self._begin(request)
-        else:
+        elif len(self._requests) > _READ_AHEAD:
             self._pause()
 
     def on_body(self, piece: bytes) -> None:
@@ -140,7 +147,7 @@ class Connection(asyncio.Protocol):
         if self._arriving:
             self._arriving.is_whole = True
         self._arriving, self._url, self._fields, self._head_bytes = None, b"", [], 0
-        if self._is_paused and len(self._requests) < 2:
+        if self._is_paused and len(self._requests) <= _READ_AHEAD:
             self._resume()  # only by reading does it learn that the client has left
         if self._waiting:
             _end(self._waiting)
@@ -197,6 +204,7 @@ class Connection(asyncio.Protocol):
         self._transport.abort()
 
     def _begin(self, request: HttpRequest) -> None:
+        request.began = self._quiet_since = time.monotonic()
         # In a context of its own, so that nothing of one request's trace is left for the next.
         request.task = self.server.loop.create_task(self._answer(request), context=Context())
         self.server.tasks.add(request.task)
@@ -217,7 +225,7 @@ class Connection(asyncio.Protocol):
                 self._transport.close()
             elif self._requests:
                 self._begin(self._requests[0])
-            if self._is_paused and len(self._requests) < 2:
+            if self._is_paused and len(self._requests) <= _READ_AHEAD:
                 self._resume()
 
     def _new_parser(self) -> httptools.HttpRequestParser:

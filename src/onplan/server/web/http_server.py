@@ -1,4 +1,4 @@
-"""Serves HTTP on listening sockets. An ASGI server would add a fifth to the cost of a call."""
+"""Serves HTTP on listening sockets. It has no ASGI, whose events, tasks and timers cost more than a decision."""
 
 import asyncio
 import socket

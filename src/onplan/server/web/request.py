@@ -1,8 +1,8 @@
 """One HTTP request: its bounded body, and a reply that is whole or a stream."""
 
 import asyncio
+import math
 import re
-import time
 from collections.abc import Callable, Mapping
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
@@ -49,6 +49,8 @@ _JSON_LINES = _lines(_JSON)
 class HttpRequest:
     task: asyncio.Task[Any]
     """The one that answers it."""
+    began = math.inf
+    """When its turn came. What was looked up since then is current for it."""
     is_whole = False
     streaming = False
     is_answered = False
@@ -65,7 +67,6 @@ class HttpRequest:
         self.query = query
         self.headers = headers
         self.keeps_alive = keeps_alive
-        self.arrived = time.monotonic()
         self.pieces: list[bytes] = []
         """Of the body, not yet taken."""
 
