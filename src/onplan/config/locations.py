@@ -3,18 +3,20 @@
 import os
 from pathlib import Path
 
-import platformdirs
-
 from onplan.config.problems import Problem
 
 
 def default_config_file() -> Path:
+    import platformdirs  # a hook is told both places, and starts anew for each call
+
     # Never the working folder: a config names commands to run, and a cloned repository could bring one.
     named = os.environ.get("ONPLAN_CONFIG")
     return Path(named) if named else platformdirs.user_config_path("onplan") / "onplan.yaml"
 
 
 def default_state_dir() -> Path:
+    import platformdirs
+
     named = os.environ.get("ONPLAN_STATE_DIR")
     return expanded(named).absolute() if named else platformdirs.user_data_path("onplan")
 

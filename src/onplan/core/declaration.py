@@ -1,7 +1,8 @@
 """Turns what an agent declares, steps or raw tool calls, into a plan."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+
+import msgspec
 
 from onplan.core import tool_calls
 from onplan.core.call import Target
@@ -15,8 +16,7 @@ from onplan.core.wording import quoted, unknown_key
 _STEP_KEYS = ("id", "tool", "args", "uses")
 
 
-@dataclass(frozen=True)
-class Declaration:
+class Declaration(msgspec.Struct, frozen=True):
     plan: Plan
     goal: str | None
     raw: bool

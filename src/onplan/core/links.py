@@ -4,10 +4,11 @@ import html
 import re
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 from urllib.parse import unquote
+
+import msgspec
 
 from onplan.core import places
 
@@ -44,8 +45,7 @@ _UNSEEN = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Link:
+class Link(msgspec.Struct, frozen=True):
     start: int
     place: tuple[str, int] | None
     """Its host and port, or None where they cannot be told."""

@@ -3,10 +3,11 @@
 import posixpath
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from typing import TypeVar
 from urllib.parse import unquote
+
+import msgspec
 
 from onplan.core.call import RISKS, Call, Caller, Kind, Risk, Target
 from onplan.core.condition import Condition
@@ -36,8 +37,7 @@ _PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class Rate:
+class Rate(msgspec.Struct, frozen=True):
     calls: int
     seconds: int
 

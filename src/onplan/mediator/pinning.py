@@ -2,8 +2,9 @@
 
 import difflib
 import json
-from dataclasses import dataclass
 from typing import Literal
+
+import msgspec
 
 from onplan.config import Config
 from onplan.core.call import Owner
@@ -17,8 +18,7 @@ PinState = Literal["pinned", "new", "changed"]
 Definitions = dict[tuple[PinKind, str], Json]
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
+class Change(msgspec.Struct, frozen=True):
     server: str
     pin: Pin
 

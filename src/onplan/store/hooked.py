@@ -1,7 +1,8 @@
 """What a host's hook has seen of a call, for the gateway or the later hook that sees it next."""
 
-from dataclasses import astuple, dataclass
 from typing import Literal
+
+import msgspec
 
 from onplan.store.remembering import Table
 
@@ -10,8 +11,7 @@ State = Literal["announced", "planning", "arrived", "allowed", "asked"]
 _KEPT_SECONDS = 86400
 
 
-@dataclass(frozen=True, slots=True)
-class HookedCall:
+class HookedCall(msgspec.Struct, frozen=True):
     id: str
     """The same for two hooks that see one call."""
     call: str
@@ -32,7 +32,7 @@ class Hooked(Table):
         self._sql.run(
             "INSERT INTO hooked_calls (id, call, run, state, at, ticket) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id)"
             " DO UPDATE SET state = excluded.state, at = excluded.at, ticket = excluded.ticket",
-            *astuple(call),
+            *msgspec.structs.astuple(call),
         )
 
     def find(self, call: str, since: float = 0) -> list[HookedCall]:

@@ -4,7 +4,6 @@ import hmac
 import os
 import secrets
 from base64 import urlsafe_b64encode
-from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
@@ -28,8 +27,7 @@ class _KeyFile(_Versioned):
     log_keys: list[bytes]
 
 
-@dataclass(frozen=True)
-class _Loaded:
+class _Loaded(msgspec.Struct, frozen=True):
     stamp: tuple[int, int]
     content: _KeyFile
     plans: PlanKeys

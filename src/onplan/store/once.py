@@ -1,12 +1,11 @@
 """What may happen only once: the use of a ticket, and a call that has an idempotency key."""
 
-from dataclasses import dataclass
+import msgspec
 
 from onplan.store.remembering import Table
 
 
-@dataclass(frozen=True, slots=True)
-class KeyedCall:
+class KeyedCall(msgspec.Struct, frozen=True):
     call: str
     """The digest of the tool and its arguments."""
     deadline: float

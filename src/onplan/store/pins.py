@@ -1,8 +1,9 @@
 """The definitions that were accepted for each server, and those that wait for a person."""
 
 import json
-from dataclasses import dataclass
 from typing import Literal
+
+import msgspec
 
 from onplan.core.jsonvalue import Json
 from onplan.store.remembering import Table
@@ -10,8 +11,7 @@ from onplan.store.remembering import Table
 PinKind = Literal["tool", "prompt", "instructions"]
 
 
-@dataclass(frozen=True, slots=True)
-class Pin:
+class Pin(msgspec.Struct, frozen=True):
     source: str
     """The server's name together with its command or URL."""
     kind: PinKind

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Iterable
-from dataclasses import dataclass
 from decimal import Decimal
 
 import msgspec
@@ -27,8 +26,7 @@ class PlanFlags(msgspec.Struct, frozen=True):
     parent_blocks: bool
 
 
-@dataclass(frozen=True, slots=True)
-class PlanText:
+class PlanText(msgspec.Struct, frozen=True):
     token: str
     goal: str | None
     leaves: list[str]
