@@ -71,8 +71,8 @@ async def run(folder, options):
 
 parser = argparse.ArgumentParser(prog="make bench")
 parser.add_argument("--part", action="append", choices=PARTS, help="only this; may be repeated")
-parser.add_argument("--rounds", type=int, default=5)
-parser.add_argument("--seconds", type=float, default=2, help="of one round")
+parser.add_argument("--rounds", type=int, default=15)
+parser.add_argument("--seconds", type=float, default=0.8, help="of one round")
 parser.add_argument("--records", type=int, default=1_000_000)
 parser.add_argument("--chart", type=Path, default=Path("docs/speed.svg"))
 logging.getLogger("onplan").setLevel(logging.ERROR)  # a third of the 1,000 rules name no tool, on purpose

@@ -58,15 +58,21 @@ class HttpCaller(Caller, asyncio.Protocol):
         body, headers = msgspec.json.encode(message), self._headers
         if self.era == "modern":
             headers = headers | {"Mcp-Method": message["method"], "Mcp-Name": message["params"]["name"]}
-        head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
-        self._pieces, self._done = [], asyncio.get_running_loop().create_future()
-        self._transport.write(f"POST /mcp HTTP/1.1\r\n{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
-        await self._done
-        reply = b"".join(self._pieces)
+        reply = await self._request("POST", headers, body)
         return msgspec.json.decode(reply if reply[:1] == b"{" else reply.rpartition(b"data: ")[2] or b"null")
 
-    def close(self):
+    async def leave(self):
+        """It ends its session, so that no gateway's memory holds those of earlier rounds."""
+        if "Mcp-Session-Id" in self._headers:
+            await self._request("DELETE", self._headers, b"")
         self._transport.close()
+
+    async def _request(self, verb, headers, body):
+        head = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
+        self._pieces, self._done = [], asyncio.get_running_loop().create_future()
+        self._transport.write(f"{verb} /mcp HTTP/1.1\r\n{head}Content-Length: {len(body)}\r\n\r\n".encode() + body)
+        await self._done
+        return b"".join(self._pieces)
 
     def connection_made(self, transport):
         self._transport, self._done = transport, None
@@ -101,5 +107,5 @@ class PipeCaller(Caller):
         async with self._turn:
             return msgspec.json.decode(await self._process.stdout.readline()) if "id" in message else None
 
-    def close(self):
+    async def leave(self):
         pass

@@ -61,8 +61,9 @@ class Contender:
                 await asyncio.sleep(0.005)
             else:
                 await caller.pay()
-                caller.close()
-                return time.perf_counter() - began
+                took = time.perf_counter() - began
+                await caller.leave()
+                return took
 
     def stop(self):
         if self.process:
@@ -80,12 +81,14 @@ class Contender:
             while (sent := time.perf_counter()) < began + seconds:
                 await caller.pay(**changes)
                 waits.append(time.perf_counter() - sent)
-            caller.close()
 
         await asyncio.gather(*map(keep_calling, connected))
+        cpu, took = self.cpu_seconds() - cpu, time.perf_counter() - began
+        for caller in connected:
+            await caller.leave()
         return {
-            "cpu_us": 1e6 * (self.cpu_seconds() - cpu) / len(waits),
-            "per_second": len(waits) / (time.perf_counter() - began),
+            "cpu_us": 1e6 * cpu / len(waits),
+            "per_second": len(waits) / took,
             "p50_ms": 1000 * statistics.median(waits),
             "p99_ms": 1000 * sorted(waits)[int(len(waits) * 0.99)],
         }
@@ -126,7 +129,7 @@ class Onplan(Contender):
         for reason, change in REFUSED.items():
             result = await caller.ask("tools/call", {"name": "pay", "arguments": payment(**change)})
             assert result["_meta"]["onplan/decision"]["reason"] == reason, result
-        caller.close()
+        await caller.leave()
 
 
 def server_entry(command):

@@ -24,14 +24,14 @@ async def compare(folder, era, transport, options):
         starts = {each: [] for each in contenders}
         for each in contenders:
             stack.callback(each.stop)
-        for turn in range(options.rounds + 1 if McpProxy in kinds else 2):
+        for turn in range(6 if McpProxy in kinds else 2):
             for each in contenders:
                 if turn:
                     each.stop()
                 starts[each].append(await each.start())
         await contenders[0].prove_checks()
         for each in contenders:
-            await each.round(CALLERS, options.seconds / 2)
+            await each.round(CALLERS, 1)
         for turn in range(options.rounds):
             for each in contenders[:: -1 if turn % 2 else 1]:
                 busy, alone = await each.round(CALLERS, options.seconds), await each.round(1, options.seconds / 2)
