@@ -108,11 +108,19 @@ class Drive:
             self.expect(REFUSAL in text, f"with the database away, a call got: {text!r}")
         await asyncio.to_thread(lambda: (self.cluster.crash(), self.cluster.start()))
         for replica in self.replicas:
-            async with asyncio.timeout(60):
-                while (args := {"id": f"back/{next(self.numbers)}"})["id"] != await self.attempt(
-                    self.runs[0], "app__note", args, replica=replica
-                ):
-                    await asyncio.sleep(0.1)
+            await self.wait_for_recovery(replica)
+
+    async def wait_for_recovery(self, replica):
+        deadline = time.monotonic() + 60
+        while True:
+            args = {"id": f"back/{next(self.numbers)}"}
+            if (text := await self.attempt(self.runs[0], "app__note", args, replica=replica)) == args["id"]:
+                return
+            said = (replica.folder / "log").read_text()[-3000:]
+            assert time.monotonic() < deadline, (
+                f"It has not recovered: {text!r}, status {replica.process.poll()}\n{said}"
+            )
+            await asyncio.sleep(0.1)
 
     def expect(self, holds, problem):
         if not holds:

@@ -72,8 +72,10 @@ class _Connection:
             raise self._database.failure(psycopg.Error("the transaction was rolled back"))
 
     def roll_back(self) -> None:
-        with suppress(StoreError):
+        try:
             self.run("ROLLBACK")
+        except StoreError:
+            self.close()  # whatever state it is left in, the next transaction gets a new one
 
     @contextmanager
     def reading(self) -> Iterator[None]:
@@ -233,5 +235,5 @@ class Postgres:
     def _wait_for_return(self) -> None:
         while not self._closed.wait(_RETRY_SECONDS):
             if self._away:
-                with suppress(StoreError):
+                with suppress(Exception):  # if this thread ended, the database would stay away for good
                     self._peeker, self._away = _Connection(self, _PEEK_SECONDS), None

@@ -49,7 +49,7 @@ class Writer:
         try:
             if not self._is_lost:
                 self.connection.commit()
-        except StoreError as error:
+        except Exception as error:  # noqa: BLE001 - as in `run`
             self._lose(error, len(self._outcomes))
         outcomes, self._outcomes = self._outcomes, []
         return outcomes
