@@ -11,9 +11,11 @@ import psycopg
 import pytest
 
 import onplan
+from onplan.config import load_config
+from onplan.mediator.installation import Installation
 from tests.console.desk import Visitor, new_key
 from tests.gateway.hosts import Served
-from tests.postgres import PASSWORD, Cluster
+from tests.postgres import PASSWORD, Cluster, shared_cluster
 from tests.world import eventually, outcome
 
 pytestmark = pytest.mark.sqlite  # each names its own database
@@ -161,3 +163,10 @@ def test_what_one_replica_prunes_leaves_another_s_search_index(world, cluster):
     world.file = first
     world.cli("database", "prune", "--days", "0")
     eventually(lambda: "An old goal" not in ann.page("/runs"))
+
+
+def test_a_connection_that_is_left_unusable_is_replaced(tmp_path):
+    with Installation(load_config({"state_dir": str(tmp_path), "database_url": shared_cluster().new_url()})) as home:
+        with pytest.raises(onplan.StoreError):
+            home.store.write(lambda tx: tx.sql.connection._db.pgconn.enter_pipeline_mode()).result()
+        assert home.store.write(lambda tx: home.record(tx, "config")).result() == 1
