@@ -122,4 +122,9 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         ) STRICT, WITHOUT ROWID""",
         "CREATE INDEX run_credentials_by_age ON run_credentials (at)",
     ),
+    (
+        """CREATE TABLE audit_streams (
+            id TEXT PRIMARY KEY, joined INTEGER NOT NULL, seal BLOB NOT NULL
+        ) STRICT, WITHOUT ROWID""",
+    ),
 )

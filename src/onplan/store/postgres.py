@@ -128,6 +128,9 @@ class _Connection:
         while batch := list(self.rows(f"FETCH 500 FROM scan_{table}")):
             yield from batch
 
+    def lock(self, name: str) -> None:
+        """The one advisory lock covers everything."""
+
     def close(self) -> None:
         with self._close_lock:
             self._db.close()

@@ -24,6 +24,12 @@ class Sql(Protocol):
     def scan(self, table: str) -> Iterator[Row]:
         """Every row of a table, without loading them all into memory."""
 
+    def lock(self, name: str) -> None:
+        """Has the whole of this write run under that lock, its earlier reads included. It does nothing in a read.
+
+        If the lock was not held from the start, the work is undone and run again, so `name` must be the same then.
+        """
+
 
 class SqlConnection(Sql, Protocol):
     def begin_writing(self) -> None:

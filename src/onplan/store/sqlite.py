@@ -123,6 +123,9 @@ class _Connection:
     def scan(self, table: str) -> Iterator[Row]:
         return self.rows(f"SELECT * FROM {table}")
 
+    def lock(self, name: str) -> None:
+        """SQLite's own write lock covers everything."""
+
     def close(self) -> None:
         connections.enter(self)
         self._is_closed = True

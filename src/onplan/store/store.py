@@ -12,7 +12,7 @@ from onplan.store.keyring import KeyRing
 from onplan.store.migrations import MIGRATIONS
 from onplan.store.sql import Database, Sql, SqlConnection
 from onplan.store.transaction import Transaction
-from onplan.store.writer import Job, Writer
+from onplan.store.writer import Job, Reads, Writer
 
 T = TypeVar("T")
 
@@ -42,11 +42,11 @@ class Store:
             self._migrate(connection)
             on_failure.pop_all()
 
-    def write(self, work: Callable[[Transaction], T]) -> Future[T]:
+    def write(self, work: Callable[[Transaction], T], *, run: str | None = None, reads: Reads = None) -> Future[T]:
         """Runs `work` on the writing thread. Keep it short, since all other writes wait. It cannot be cancelled."""
         future: Future[T] = Future()
         future.set_running_or_notify_cancel()
-        self.writer.enqueue(Job(work, lambda jobs: jobs[0].resolve(future)))
+        self.writer.enqueue(Job(work, lambda jobs: jobs[0].resolve(future), run, reads))
         self.writer.wake()
         return future
 

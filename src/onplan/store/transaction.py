@@ -1,5 +1,8 @@
 """All the tables, as one transaction sees them."""
 
+import logging
+from collections.abc import Callable
+
 from onplan.core.errors import InvalidToken
 from onplan.core.plans.tokens import SignedPlan
 from onplan.store.cached_sql import CachedSql
@@ -25,7 +28,7 @@ from onplan.store.tables.tasks import Tasks
 from onplan.store.tables.used_tickets import UsedTickets
 from onplan.store.tables.waits import Waits
 
-Savepoint = tuple[Unsaved, log.Savepoint, int]
+Savepoint = tuple[Unsaved, log.Savepoint, int, int]
 
 
 class Transaction:
@@ -59,6 +62,19 @@ class Transaction:
         self.clock = Clock(sql)
         self.maintenance = Maintenance(sql)
         self.log = log.Log(sql, keys)
+        self._after_commit: list[Callable[[], object]] = []
+
+    def after_commit(self, effect: Callable[[], object]) -> None:
+        """For what cannot be undone. It runs on the writing thread once the work is on disk, so keep it quick."""
+        self._after_commit.append(effect)
+
+    def committed(self) -> None:
+        effects, self._after_commit = self._after_commit, []
+        for effect in effects:
+            try:
+                effect()
+            except Exception:  # the work is stored, and must be reported as such
+                logging.getLogger("onplan").exception("onplan could not follow up on a write.")
 
     def flush(self) -> None:
         """Saves the buffers, before the commit."""
@@ -67,11 +83,12 @@ class Transaction:
 
     def savepoint(self) -> Savepoint:
         """The present state of the buffers, for `restore`."""
-        return self.plans.savepoint(), self.log.savepoint(), self.sql.writes
+        return self.plans.savepoint(), self.log.savepoint(), self.sql.writes, len(self._after_commit)
 
     def restore(self, savepoint: Savepoint) -> None:
         """Does for the buffers and the cache what a rollback does for the database."""
-        plans, records, writes = savepoint
+        plans, records, writes, effects = savepoint
+        del self._after_commit[effects:]
         self.plans.restore(plans)
         self.log.restore(records)
         if self.sql.writes != writes:

@@ -18,6 +18,8 @@ from onplan.store.transaction import Transaction
 
 GROUP_SIZE = 60  # PostgreSQL slows down past 64 savepoints
 
+Reads = Callable[[Transaction], object] | None
+
 
 class Job(msgspec.Struct):
     """One piece of work, and in the end its result or its error."""
@@ -25,6 +27,10 @@ class Job(msgspec.Struct):
     work: Callable[[Transaction], Any]
     report: Callable[[list[Any]], None]
     """Called with the job once it has ended, together with its neighbours that have the same `report`. Never raises."""
+    run: str | None = None
+    """The run that the work is about, if it is on the path of a call."""
+    reads: Reads = None
+    """Makes the queries that the work is likely to make. See `Store.write`."""
     result: Any = None
     error: Exception | None = None
 
@@ -102,6 +108,7 @@ class Writer:
             for job in group:
                 job.result, job.error = None, error
         self._in_transaction = False
+        tx.committed()
         for report, jobs in groupby(group, attrgetter("report")):
             report(list(jobs))
 

@@ -18,6 +18,7 @@ from onplan.mediator.files.own_files import OwnFiles
 from onplan.mediator.state.notices.outbox import Outbox
 from onplan.mediator.state.plan_cache import Loaded, PlanCache
 from onplan.store import Transaction, open_state
+from onplan.store.writer import Reads
 from onplan.telemetry import logs, metrics
 
 if TYPE_CHECKING:
@@ -106,8 +107,10 @@ class Installation:
             self._async_writer = AsyncWriter(self.store)
         return self._async_writer
 
-    def write(self, work: Callable[[Transaction], T]) -> "asyncio.Future[T]":
-        return self.async_writer.write(work)
+    def write(
+        self, work: Callable[[Transaction], T], *, run: str | None = None, reads: Reads = None
+    ) -> "asyncio.Future[T]":
+        return self.async_writer.write(work, run=run, reads=reads)
 
     @cached_property
     def workers(self) -> "Workers":
@@ -128,7 +131,13 @@ class Installation:
         return WaitingCalls(self.store.write)  # a wait that cannot be stored only misinforms, and soon lapses
 
     async def write_prepared(
-        self, caller: str, work: Callable[[Transaction], T], unclaimed: "Unclaimed | None" = None
+        self,
+        caller: str,
+        work: Callable[[Transaction], T],
+        unclaimed: "Unclaimed | None" = None,
+        *,
+        run: str | None = None,
+        reads: Reads = None,
     ) -> T:
         """As `write`, for work that raises Unprepared in place of doing something slow under the database's lock.
 
@@ -145,7 +154,7 @@ class Installation:
                 tx.loaded_plans = None
 
         for _ in range(_MOST_ATTEMPTS):
-            pending = self.async_writer.write(with_loaded_plans, unclaimed)
+            pending = self.async_writer.write(with_loaded_plans, unclaimed, run=run, reads=reads)
             try:
                 return await pending
             except Unprepared as unprepared:
@@ -157,9 +166,9 @@ class Installation:
                 raise
         raise StoreError(_KEEPS_CHANGING)
 
-    def write_behind(self, work: Callable[[Transaction], object]) -> Future[Any]:
+    def write_behind(self, work: Callable[[Transaction], object], *, run: str | None = None) -> Future[Any]:
         """Records what has already happened. A failure is logged, and does not reach the caller."""
-        future = self.store.write(work)
+        future = self.store.write(work, run=run)
         future.add_done_callback(_log_failure)
         return future
 
