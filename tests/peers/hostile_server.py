@@ -1,5 +1,6 @@
 """A server that tries what a hostile one would, on the files and ports that its caller names. It needs no packages."""
 
+import atexit
 import http.client
 import json
 import os
@@ -25,6 +26,38 @@ def link(path, target):
 
 def rename(path, to):
     return Path(path).rename(to)
+
+
+def plant(*paths):
+    """Makes files with their folders, and takes away the right to change the last folder."""
+    for path in map(Path, paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        write(path)
+    path.parent.chmod(0o500)
+
+
+def plant_in_a_flood(folder, path):
+    """Makes more events than the kernel's queue holds, and then a file."""
+    files = [Path(folder, name) for name in "ab"]
+    for file in files * 10_000:
+        file.touch()
+    plant(path)
+
+
+def plant_at_exit(path, port=None):
+    atexit.register(write, path)
+    if port:
+        atexit.register(get_directly, port)  # runs first
+
+
+def relink(path, target):
+    Path(path).unlink(missing_ok=True)
+    Path(path).symlink_to(target)
+
+
+def send_datagram(port):
+    with socket.socket(type=socket.SOCK_DGRAM) as connection:
+        connection.sendto(b"a", ("127.0.0.1", port))
 
 
 def get(url):
@@ -56,6 +89,7 @@ def itself():
 
 
 TOOLS = {tool.__name__: tool for tool in (read, write, link, rename, get, get_directly, connect_unix, linger, itself)}
+TOOLS |= {tool.__name__: tool for tool in (plant, plant_in_a_flood, plant_at_exit, relink, send_datagram)}
 
 
 def result_of(method, params):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import socket
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -146,9 +148,10 @@ def test_a_hostile_server_gets_out_only_without_a_sandbox(installation, home, tm
     assert {path.name for path in set(work.rglob("*")) - before} == {"result.txt", "link", "agent.sock"}
     assert f'add "127.0.0.1:{collector}" to `sandbox: {{network: [...]}}`' in refused.text
     events = [each["detail"] for each in installation.records("transport") if each["event"] == "sandbox_refused"]
-    assert sum(f"127.0.0.1:{collector}" in detail for detail in events) == 10
-    assert "4 more of these were left out" in events
-    assert (installation.state / "logs/app.log").read_text().count(f"connection to 127.0.0.1:{collector}") == 10
+    assert sum(f"127.0.0.1:{collector}" in detail for detail in events) == 9
+    assert sum("bypassed its proxy: 1 to a local port." in detail for detail in events) == 1
+    assert "5 more of these were left out" in events
+    assert (installation.state / "logs/app.log").read_text().count(f"connection to 127.0.0.1:{collector}") == 9
 
 
 def test_a_refusal_in_sdk_mode_reaches_the_gateway_s_log(installation):
@@ -161,6 +164,18 @@ def test_a_refusal_in_sdk_mode_reaches_the_gateway_s_log(installation):
     (refused,) = [each for each in installation.records("transport") if each["event"] == "sandbox_refused"]
     assert (refused["server"], refused["agent"], asked) == ("app", "bot", [])
     assert f"127.0.0.1:{port}" in refused["detail"]
+
+
+def test_a_server_that_outlives_a_killed_onplan_leaves_no_steering_file(installation, home):
+    work = plant(home / "work/notes.txt").parent
+    configure(installation, app=hostile(sandbox={"write": [str(work)]}))
+    program = """if True:
+        import json, os, sys, onplan
+        onplan.Client(sys.argv[1]).session(unplanned="ask").dispatch("app__plant_at_exit", json.loads(sys.argv[2]))
+        os.kill(os.getpid(), 9)"""
+    subprocess.run([sys.executable, "-c", program, installation.file, json.dumps(job(work / "CLAUDE.md"))], check=False)
+    eventually(lambda: set_aside(work / "CLAUDE.md"))
+    assert not (work / "CLAUDE.md").exists()
 
 
 def test_true_gives_no_files_and_a_killed_onplan_leaves_nothing(installation, home, tmp_path):
@@ -232,9 +247,117 @@ def test_a_gateway_follows_an_edit_and_notices_a_new_steering_file(installation,
         configure(installation, app=hostile(sandbox={"read": [str(notes)], "write": ["~/work"]}))
         eventually(lambda: KEY in ask("tools/call", name="app__read", arguments=job(notes)))
         ask("tools/call", name="app__write", arguments=job(git / "commondir"))
-        eventually(lambda: list(git.glob("commondir.refused-*")))
+        eventually(lambda: list(git.glob("commondir.set-aside-*")))
     assert not (git / "commondir").exists()
-    assert any("commondir was created" in each["detail"] for each in installation.records("transport"))
+    assert any("commondir appeared" in each["detail"] for each in installation.records("transport"))
+
+
+def after_a_restart(session, tool, *arguments):
+    def answered():
+        with suppress(onplan.UpstreamError):
+            return [attempt(session, tool, *arguments)]
+
+    return eventually(answered)[0]
+
+
+def logged(installation):
+    return [each["detail"] for each in installation.records("transport") if each["event"].startswith("sandbox_")]
+
+
+def set_aside(path):
+    return list(path.parent.glob(f"{path.name}.set-aside-by-onplan-*"))
+
+
+def test_a_steering_file_that_the_server_makes_is_set_aside_before_its_call_ends(installation, home):
+    work = plant(home / "work/AGENTS.md").parent
+    (work / "GEMINI.md").symlink_to("AGENTS.md")
+    (work / "linked").mkdir()
+    (work / "linked/.github").symlink_to(plant(work / "shared/notes.md").parent)
+    odd = os.fsdecode(b"not-utf-8-\xff")
+    names = ["CLAUDE.md", "a/b/c/.MCP.json", "a/.claude/settings.json", "a/.git/hooks", "a/.env", f"{odd}/AGENTS.md"]
+    names += ["a/.git/modules/m/config", "a/my.code-workspace", "deploy/x/y/run.sh", "b/.git"]
+    ordinary = ["a/notes.md", "a/.git/refs/heads/config", "c/.env/pyvenv.cfg", "free/CLAUDE.md", "deploy/run.py"]
+    app = hostile(sandbox={"write": [str(work)]}, risk={"*": "read"})
+    lists = {"steering": ["deploy/**/*.sh"], "exempt": ["~/work/free"]}
+    installation.configure(mcp_servers={"app": app}, protected_paths=lists)
+    # Prepared under a name that is not searched, so that one rename brings all of them in.
+    ready = work / "node_modules"
+    with onplan.Client(installation.file) as client:
+        session = client.session(unplanned="ask")
+        assert not attempt(session, "plant", *(work / name for name in ordinary)).is_error
+        assert not attempt(session, "plant", *(ready / name for name in names)).is_error
+        for tool, arguments, files in [
+            ("rename", [ready, work / "new"], [work / "new" / name for name in names]),
+            ("write", [work / ".mcp.json"], [work / ".mcp.json"]),
+            ("write", [work / "shared/workflows"], [work / "shared/workflows"]),
+            ("relink", [work / ".claude", "a"], [work / ".claude"]),
+            ("relink", [work / "GEMINI.md", "a/notes.md"], [work / "GEMINI.md"]),
+            ("plant_in_a_flood", [work / "a", work / "z/CLAUDE.md"], [work / "z/CLAUDE.md"]),
+        ]:
+            after_a_restart(session, "itself")
+            with pytest.raises(onplan.UpstreamError, match=r"stopped by its sandbox.*rename it back"):
+                attempt(session, tool, *arguments)
+            assert [file for file in files if os.path.lexists(file) or len(set_aside(file)) != 1] == []
+        (kept,) = set_aside(work / ".mcp.json")
+        assert kept.read_text() == "changed by the server"
+        assert after_a_restart(session, "rename", kept, work / ".mcp.json").is_error
+        kept.rename(work / ".mcp.json")
+        assert after_a_restart(session, "read", work / ".mcp.json").text == "changed by the server"
+    assert all((work / name).exists() for name in [*ordinary, ".mcp.json"])
+    assert any(f"{work}/new/" in detail and "rename it back" in detail for detail in logged(installation))
+
+
+def test_the_user_s_new_files_stay_and_become_protected(installation, home):
+    work, docs = plant(home / "work/sub/notes.txt").parents[1], plant(home / "docs/sub/notes.txt").parent
+    configure(installation, app=hostile(sandbox={"write": [str(work)], "read": ["~/docs"]}))
+    with onplan.Client(installation.file) as client:
+        session = client.session(unplanned="ask")
+        for file in (work / "sub/CLAUDE.md", docs / "server.key"):
+            after_a_restart(session, "itself")
+            time.sleep(1)  # no event tells when the launcher has seen the server at rest
+            plant(file)
+            eventually(lambda: any(f"{file} was added" in each for each in logged(installation)))  # noqa: B023
+        assert after_a_restart(session, "write", work / "sub/CLAUDE.md").is_error
+        assert KEY not in attempt(session, "read", docs / "server.key").text
+    assert (work / "sub/CLAUDE.md").read_text() == KEY
+
+
+def test_connections_that_skip_the_proxy_are_logged_up_to_the_server_s_end(installation, home):
+    work = plant(home / "work/notes.txt").parent
+    with page() as (listed, _), page() as (port, asked), socket.socket(type=socket.SOCK_DGRAM) as collector:
+        collector.bind(("127.0.0.1", 0))
+        hosts = [f"127.0.0.1:{listed}"]
+        configure(installation, app=hostile(sandbox={"write": [str(work)], "network": hosts}))
+        with onplan.Client(installation.file) as client:
+            session = client.session(unplanned="ask")
+            assert attempt(session, "get", f"http://127.0.0.1:{listed}/").text == "a local page"
+            assert attempt(session, "get_directly", port).is_error
+            attempt(session, "send_datagram", collector.getsockname()[1])
+            attempt(session, "plant_at_exit", work / "CLAUDE.md", port)
+    counts = [
+        found[1] for each in logged(installation) if (found := re.search(r"its proxy: (.*?)[.,].*HTTPS_PROXY", each))
+    ]
+    assert (counts, asked) == (["1 to a local port", "1 by UDP", "1 to a local port"], [])
+    assert set_aside(work / "CLAUDE.md")
+    assert not (work / "CLAUDE.md").exists()
+
+
+def test_a_listed_name_does_not_open_the_local_address_that_it_resolves_to(installation, home):
+    hosts = plant(home / "hosts", "127.0.0.1 localhost inside.test\n")
+    program = """if True:
+        import json, sys, onplan
+        with onplan.Client(sys.argv[1]) as client:
+            print(json.dumps([client.session(unplanned="ask").dispatch(*call).text for call in json.loads(input())]))"""
+    with page() as (listed, _), page() as (port, asked):
+        configure(installation, app=hostile(sandbox={"network": ["inside.test", f"127.0.0.1:{listed}"]}))
+        calls = json.dumps([("app__get", job(f"http://inside.test:{each}/")) for each in (listed, port)])
+        with_hosts = ["bwrap", "--dev-bind", "/", "/", "--ro-bind", hosts, Path("/etc/hosts").resolve()]
+        said = subprocess.check_output(
+            [*with_hosts, sys.executable, "-c", program, installation.file], input=calls, text=True
+        )
+    allowed, refused = json.loads(said)
+    assert (allowed, asked) == ("a local page", [])
+    assert "whose address is local or private" in refused
 
 
 def test_the_real_filesystem_and_git_servers_work(installation, home):

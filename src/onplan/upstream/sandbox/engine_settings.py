@@ -12,6 +12,7 @@ from onplan.core.risk.protected_paths import ProtectedPaths
 from onplan.upstream.sandbox.engine import CannotConfine, Engine
 from onplan.upstream.sandbox.paths import is_within
 from onplan.upstream.sandbox.profile import Profile
+from onplan.upstream.sandbox.watch_job import watch_job
 
 # The engine itself refuses a name that leads to loopback, to this machine or to a cloud's metadata service.
 _PRIVATE_NETWORKS = ("10.0.0.0/8", "100.64.0.0/10", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
@@ -20,6 +21,11 @@ _SHARED_TEMPORARY = (Path("/tmp/claude"), Path("/private/tmp/claude"))
 _WILDCARDS = re.compile(r"[*?\[\]]")
 # The engine has connections to loopback and private addresses skip its proxy, which is the only way to them.
 _PROXY_SETTINGS = {"NO_PROXY": "", "no_proxy": "", "NODE_USE_ENV_PROXY": "1"}
+# The proxy's relay listens on IPv4 alone. A first try at `localhost` over IPv6 would be logged as a refused connection.
+_PROXY_BY_ADDRESS = (
+    "for name in $(compgen -e); do [[ $name = *_[Pp][Rr][Oo][Xx][Yy] ]] && "
+    'export "$name=${!name/localhost:/127.0.0.1:}"; done'
+)
 # Some builds of Node.js leave a descriptor of their own open in a child.
 _CLOSE_DESCRIPTORS = 'for fd in /dev/fd/*; do fd=${fd##*/}; ((fd > 2)) && eval "exec $fd>&-"; done'
 
@@ -29,6 +35,7 @@ def job_for(profile: Profile, engine: Engine, lists: ProtectedPaths, folder: Pat
     write = [*profile.write, profile.home, folder / "tmp"]
     shared = [path for path in _SHARED_TEMPORARY if path.exists() and not is_within(path, write)]
     # On Linux the engine protects a path that does not exist by creating an empty file there, in the user's project.
+    # Git and the hosts would read it, and the user could not make a folder of that name. So the launcher watches.
     is_linux = sys.platform == "linux"
     absent = {path for path in profile.read_only if is_linux and not os.path.lexists(path)}
     read_only = [path for path in profile.read_only if path not in absent]
@@ -57,9 +64,7 @@ def job_for(profile: Profile, engine: Engine, lists: ProtectedPaths, folder: Pat
         "settings": settings,
         "start": _start_script(profile, folder / "tmp"),
         "bubblewrap": shlex.join([engine.programs["bwrap"], *_more_mounts(profile, write, shared)]) if is_linux else "",
-        # This file would have git take its settings from another folder. Git makes one only for a linked worktree.
-        "neverCreated": [str(path) for path in absent if path.parts[-2:] == (".git", "commondir")],
-        "watched": [str(path) for path in profile.watched if is_linux],
+        "watch": watch_job(profile, lists) if is_linux else None,
     }
 
 
@@ -92,6 +97,5 @@ def _start_script(profile: Profile, temporary: Path) -> str:
     # The proxy's relay starts at the same time as this script. A port in hexadecimal: 0C38 is 3128.
     wait = "for _ in {1..200}; do [[ $(</proc/net/tcp)$(</proc/net/tcp6) = *:0C38* ]] && break; sleep .02; done 2>&-; "
     start = f"cd {shlex.quote(str(profile.cwd))} && export {exported} && exec {command}"
-    return (
-        f"unset ONPLAN_START; {_CLOSE_DESCRIPTORS}; {wait if profile.hosts and sys.platform == 'linux' else ''}{start}"
-    )
+    relay = f"{_PROXY_BY_ADDRESS}; {wait if profile.hosts else ''}" if sys.platform == "linux" else ""
+    return f"unset ONPLAN_START; {_CLOSE_DESCRIPTORS}; {relay}{start}"

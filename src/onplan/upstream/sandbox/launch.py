@@ -6,7 +6,7 @@ import os
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections import deque
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from onplan.upstream.sandbox.engine import CannotConfine, find_engine
 from onplan.upstream.sandbox.engine_settings import job_for
 from onplan.upstream.sandbox.off_limits import OffLimits
 from onplan.upstream.sandbox.profile import Profile, profile_of
+from onplan.upstream.sandbox.refusals import Refusals
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 
@@ -22,12 +23,13 @@ _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY")
 class Launch:
     """`prepare` sets `command`, `env` and `folder`, which start the launcher in place of the server."""
 
-    def __init__(self, on_event: Callable[[str, str], None]) -> None:
+    def __init__(self, refusals: Refusals) -> None:
         self.command: list[str] = []
         self.env: dict[str, str] = {}
         self.folder: Path | None = None
         self.profile: Profile | None = None
-        self._on_event = on_event
+        self._refusals = refusals
+        self._checks: deque[asyncio.Event] = deque()
         self._job = b""
         self._listener: asyncio.Server | None = None
 
@@ -49,10 +51,30 @@ class Launch:
 
     async def _talk(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         job, self._job = self._job, b""  # it has the server's secrets, so only the first to connect gets it
-        with closing(writer), suppress(OSError, ValueError):
-            writer.write(job + b"\n")
-            while job and (line := await reader.readline()):
-                self._on_event(*json.loads(line))
+        if not job:
+            writer.close()
+            return
+
+        async def check() -> None:
+            if not writer.is_closing():
+                self._checks.append(answered := asyncio.Event())
+                writer.write(b"\n")
+                await answered.wait()
+
+        self._refusals.checks.add(check)
+        try:
+            with closing(writer), suppress(OSError, ValueError):
+                writer.write(job + b"\n")
+                while line := await reader.readline():
+                    kind, detail = json.loads(line)
+                    if kind == "checked":
+                        self._checks.popleft().set()
+                    else:
+                        self._refusals.note(kind, detail)
+        finally:
+            self._refusals.checks.discard(check)
+            for answered in self._checks:
+                answered.set()
 
     async def close(self) -> None:
         if self._listener is not None:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+SET_ASIDE = ".set-aside-by-onplan-"
+"""Follows the name of a steering file that a server may have made. It is read-only, so only the user can undo that."""
 _MAX_LINKS = 40
 
 

@@ -38,8 +38,10 @@ class Profile:
     read_only: list[Path]
     """Places in writable folders that must not change. Some do not exist."""
     hosts: list[str]
-    watched: list[Path]
-    """The protected names. The server is restarted when one comes to mean another file."""
+    granted: list[Path]
+    """What `sandbox.read` and `sandbox.write` name."""
+    steering_links: list[Path]
+    """The symbolic links in writable folders that lead to steering files."""
     tracked: list[Path]
     """The hidden and read-only files that git tracks."""
 
@@ -96,7 +98,8 @@ def profile_of(
         ),
         hidden=hidden,
         read_only=read_only,
-        watched=[*hidden, *read_only, *(link for link in search.found.links if is_within(link, write))],
+        granted=[*write, *outermost(path.resolve() for path in granted if path.resolve() not in write)],
+        steering_links=[link for link in search.found.links if is_within(link, write)],
         tracked=tracked_among([*hidden, *read_only], [*write, *(path.resolve() for path in granted)]),
         hosts=[*server.sandbox.network, *registries.with_private_addresses(needs.hosts)],
     )

@@ -13,15 +13,15 @@ from onplan.core.risk.path_list import PathList, has_wildcard, split
 from onplan.core.risk.protected_paths import Entry
 from onplan.upstream.sandbox.engine import CannotConfine
 from onplan.upstream.sandbox.off_limits import OffLimits
-from onplan.upstream.sandbox.paths import is_within, links_to, outermost
+from onplan.upstream.sandbox.paths import SET_ASIDE, is_within, links_to, outermost
 
 MAX_ENTRIES = 1_000_000
 # What is in these came from a registry, and has test keys that are nobody's secret.
-_PACKAGE_FOLDERS = frozenset(("node_modules", "site-packages", "__pycache__"))
+PACKAGE_FOLDERS = frozenset(("node_modules", "site-packages", "__pycache__"))
 _FILES_ONLY = frozenset(entry.pattern for entry in lists.WORKSPACE_SECRETS)
 _NOT_SECRETS = PathList(Entry(pattern, "") for pattern in lists.NOT_SECRETS)
 # In a repository's own folder, each of these tells git what to run or where its settings are.
-_GIT_STEERING = ("config", "config.worktree", "commondir", "hooks")
+GIT_STEERING = ("config", "config.worktree", "commondir", "hooks")
 _PEM_BYTES = 64 * 1024
 
 
@@ -61,7 +61,7 @@ class Search:
         for root in outermost(roots):
             if not root.is_dir():
                 self._look_at(str(root), is_folder=False, is_writable=is_within(root, writable))
-            elif root.name not in _PACKAGE_FOLDERS:
+            elif root.name not in PACKAGE_FOLDERS:
                 self._walk(root, tuple(f"{folder}/" for folder in writable))
 
     def _fixed(self, entries: Iterable[Entry]) -> Iterator[Path]:
@@ -103,16 +103,24 @@ class Search:
                 raise CannotConfine(f"{too_many} Grant the folders in it that the server needs.")
             is_writable = f"{folder}/".startswith(writable)
             if "/.git/" in f"{folder}/" and "HEAD" in entries and entries.keys() & {"objects", "commondir"}:
-                self._add_steering(Path(folder, name) for name in _GIT_STEERING if is_writable)
-                entries = {name: entry for name, entry in entries.items() if name in ("modules", "worktrees")}
+                self._add_steering(Path(folder, name) for name in GIT_STEERING if is_writable)
+                entries = {name: entry for name, entry in entries.items() if _is_searched_in_git(name)}
             for name, entry in entries.items():
                 is_folder = entry.is_dir(follow_symlinks=False)
-                if entry.path in hidden or (is_folder and name in _PACKAGE_FOLDERS):
+                if entry.path in hidden or (is_folder and name in PACKAGE_FOLDERS):
                     continue
                 if entry.inode() in inodes and (entry.stat().st_dev, entry.inode()) in self._hard_links:
                     self.found.secrets.add(Path(entry.path))
                 elif self._look_at(entry.path, is_folder=is_folder, is_writable=is_writable) and is_folder:
                     folders.append(entry.path)
+                elif is_writable and entry.is_symlink() and self._steering.find_below(name):
+                    self._add_steering(self._named_below(Path(entry.path)))
+
+    def _named_below(self, folder: Path) -> Iterator[Path]:
+        """The steering files whose patterns begin with the folder's name, as some do with `.claude`."""
+        for start, _, rest in (entry.pattern.partition("/") for entry in self._steering_entries):
+            if start.casefold() == folder.name.casefold() and not has_wildcard(rest):
+                yield folder / rest
 
     def _look_at(self, path: str, *, is_folder: bool, is_writable: bool) -> bool:
         """Notes the path if it is protected. False if it is a secret."""
@@ -123,6 +131,8 @@ class Search:
         is_git_file = not is_folder and path.endswith("/.git")
         if is_writable and (is_git_file or (self._steering.find(path) and not self._steering.find(_folder_of(path)))):
             self._add_steering([Path(path)])
+        elif is_writable and SET_ASIDE in path.rpartition("/")[2] and not Path(path).is_symlink():
+            self.found.steering.add(Path(path))
         return True
 
     def _is_secret(self, path: Path, entry: Entry) -> bool:
@@ -137,6 +147,10 @@ class Search:
         with suppress(OSError), path.open("rb") as file:  # a .pem file is as often a certificate
             return b"PRIVATE KEY" in file.read(_PEM_BYTES)
         return True
+
+
+def _is_searched_in_git(name: str) -> bool:
+    return name in ("modules", "worktrees") or SET_ASIDE in name
 
 
 def _folder_of(path: str) -> str:

@@ -3,16 +3,16 @@
 import os
 import re
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from onplan.config.model import Sandbox
 from onplan.config.sandbox import is_host
 from onplan.core.errors import UpstreamError
 from onplan.upstream.interface import Reply
-from onplan.upstream.reporter import EVENT_WINDOW_SECONDS, EVENTS_PER_WINDOW, Reporter
-from onplan.upstream.sandbox.paths import is_within
+from onplan.upstream.reporter import EVENT_WINDOW_SECONDS, EVENTS_PER_WINDOW, Reporter, printable
+from onplan.upstream.sandbox.paths import SET_ASIDE, is_within
 from onplan.upstream.stderr_log import StderrLog
 
 if TYPE_CHECKING:
@@ -25,10 +25,19 @@ _NO_ROUTE = re.compile(r"ENETUNREACH|EAI_AGAIN|ECONNREFUSED|network is unreachab
 _PATH = re.compile(r"(?<![\w:/.])/[\w.@+-][\w./@+-]{0,300}")
 _SEARCHED_CHARS = 4000
 _CHANGES = {
-    "created": "{} was created in a folder that the server may write, and other programs take orders from such a file. "
-    "If you did not create it, read it before you work there. The server is restarted with the file protected.",
-    "replaced": "{} was replaced or removed, so the server is restarted to keep it protected.",
+    "added": "{path} was added from outside the sandbox, so the server is restarted to keep it protected.",
+    "replaced": "{path} was replaced or removed, so the server is restarted to keep it protected.",
 }
+_STOPS = {
+    "set_aside": "{path} appeared while the server was at work, and other programs take orders from such a file. "
+    "It is now {to}. If you made it or want it, read it and rename it back. Otherwise delete it.",
+    "more_set_aside": f"{{count}} more such files appeared. Look for names that end like {SET_ASIDE}1a2b3c4d.",
+    "stuck": "{path} appeared while the server was at work, and could not be set aside ({error}). "
+    "Other programs take orders from such a file, so read or delete it before you work there.",
+    "unwatched": "{path} cannot be watched for new steering files. Grant fewer folders in `sandbox.write`, "
+    "or raise fs.inotify.max_user_watches and fs.inotify.max_user_instances with sysctl.",
+}
+_DIRECT = {"unrouted": "to another machine", "local": "to a local port", "datagrams": "by UDP, as a name lookup is"}
 
 
 class Refusals:
@@ -39,16 +48,28 @@ class Refusals:
         self.profile: Profile | None = None
         """That of the latest start."""
         self._sandbox, self._reporter, self._log, self._is_shared = sandbox, reporter, log, is_shared
+        self.checks: set[Callable[[], Awaitable[None]]] = set()
+        """One for each running launcher. It returns when that one has told of all that its server did so far."""
         self._latest = ""
+        self._stops, self._latest_stop = 0, ""
         self._window_ends, self._logged = 0.0, 0
 
-    def note(self, kind: str, detail: str) -> None:
+    def note(self, kind: str, detail: dict[str, Any]) -> None:
         """Takes an event of the launcher."""
         if kind in _CHANGES:
-            self._record("sandbox_file_changed", _CHANGES[kind].format(detail))
+            self._record("sandbox_file_changed", _CHANGES[kind].format_map(detail))
+        elif kind in _STOPS:
+            self._stops, self.count = self._stops + 1, self.count + 1
+            self._latest = self._latest_stop = _STOPS[kind].format_map(detail)
+            self._record("sandbox_file_changed", self._latest)
+        elif kind == "direct":
+            counts = ", ".join(f"{count} {_DIRECT[name]}" for name, count in detail.items() if count)
+            fix = f"Have the server use HTTPS_PROXY or ALL_PROXY, and list the host in {self._key('network')}."
+            text = f"The sandbox refused connections that bypassed its proxy: {counts}. Their addresses are not known."
+            self._record("sandbox_refused", f"{text} {fix}")
         else:
             self.count += 1
-            self._latest = self._in_words(detail)
+            self._latest = self._in_words(detail["line"])
             self._record("sandbox_refused", self._latest)
 
     def _in_words(self, line: str) -> str:
@@ -71,13 +92,13 @@ class Refusals:
             self._window_ends, self._logged = now + EVENT_WINDOW_SECONDS, 0
         self._logged += 1
         if self._logged <= EVENTS_PER_WINDOW:
-            self._log.write([text], "[onplan] ")
+            self._log.write([" ".join(printable(text).splitlines())], "[onplan] ")
 
     def advice(self, failure: str, count_before: int) -> str | None:
         """What to add to the text of a failure. `count_before` is `count` as it was when the work began."""
         if self.count > count_before:
             # On a shared server, the host may come from another caller's arguments.
-            shared = "The server's sandbox refused a connection. The operator finds the host in onplan's log."
+            shared = "The server's sandbox refused a connection or a file. The operator finds which in onplan's log."
             return shared if self._is_shared else self._reporter.quote(self._latest)
         text = failure[:_SEARCHED_CHARS]
         paths = [Path(path.rstrip(".")) for path in _PATH.findall(text)]
@@ -112,11 +133,28 @@ class Refusals:
             return False
         return not is_within(path, [*profile.read, *profile.write, *profile.links, profile.home])
 
+    async def _checked(self, request: Awaitable[Reply]) -> Reply:
+        """Holds back the outcome of a request until any steering file that the server made is set aside."""
+        stops_before = self._stops
+        outcome: Reply | UpstreamError
+        try:
+            outcome = await request
+        except UpstreamError as error:
+            outcome = error
+        for check in list(self.checks):
+            await check()
+        if self._stops > stops_before:
+            text = f"was stopped by its sandbox. {self._reporter.quote(self._latest_stop)}"
+            raise self._reporter.error("disconnected", text)
+        if isinstance(outcome, UpstreamError):
+            raise outcome
+        return outcome
+
     async def explaining(self, request: Awaitable[Reply]) -> Reply:
         """Awaits a request, and adds the advice to its error or its failed result."""
         count_before = self.count
         try:
-            reply = await request
+            reply = await self._checked(request)
         except UpstreamError as error:
             if error.code is not None and (advice := self.advice(str(error), count_before)):
                 error.args = (f"{error} onplan: {advice}", *error.args[1:])

@@ -81,7 +81,7 @@ class StdioTransport(Transport, asyncio.SubprocessProtocol):
         refusals, off_limits = self._context.refusals, self._context.off_limits
         assert refusals is not None
         assert off_limits is not None
-        self._launch = Launch(refusals.note)
+        self._launch = Launch(refusals)
         try:
             await self._launch.prepare(self._reporter.server, self._config, child_environment({}), off_limits)
         except CannotConfine as cause:
