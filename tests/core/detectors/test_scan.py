@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 from onplan.core.detectors import LABELS
 from onplan.core.detectors.scan import scan
+from onplan.core.limits import MAX_RUN_CREDENTIALS
 from onplan.core.text.masking import Masker
 from onplan.core.text.national_ids import SCHEMES
 from onplan.core.text.redaction import Redactor, for_a_log
@@ -162,7 +163,31 @@ def test_past_the_bound_each_candidate_counts():
     text = "password=example123\n" * 30_000 + real
     assert scan(text)[1:] == ({"secret"}, {"example123"}, False)
     assert real not in scan(text, ["secret"]).value
-    assert scan(f"{grouped(card(error=1))}, " * 30_000).labels == {"card"}
+    assert scan(f"{grouped(card(error=1))}, " * 105_000).labels == {"card"}
+
+
+def test_a_card_does_not_hide_behind_numbers_that_were_made_to_fail():
+    decoys, real = [grouped(card(seed=seed, error=1)) for seed in range(1200)], grouped(card("51"))
+    assert scan(decoys[:999]).labels == scan(decoys[:5] * 400).labels == set()
+    assert scan(decoys).labels == {"card"}
+    for count in (999, 1000, 1200):
+        assert real not in scan([*decoys[:count], real], ["card"]).value
+    mixed = [*decoys[:600], real, *decoys[600:]]
+    assert scan(mixed, ["card"]).value == [*decoys[:600], "[redacted]", *decoys[600:]]
+
+
+def test_every_card_is_masked_where_half_of_the_numbers_pass():
+    cards, others = ([card(seed=seed, error=error) for seed in range(300)] for error in (0, 1))
+    mixed = [number for pair in zip(others, cards, strict=True) for number in pair]
+    for numbers in (mixed, cards + others, cards + others * 2):
+        assert set(scan(numbers, ["card"]).value) == {"[redacted]", *others}
+
+
+def test_more_keys_than_a_run_keeps_are_all_masked_and_said_to_be_more():
+    keys = ["ghp" + "_" + noise(36, seed) for seed in range(MAX_RUN_CREDENTIALS + 50)]
+    assert scan(keys[:MAX_RUN_CREDENTIALS]).is_complete
+    assert not scan(keys).is_complete
+    assert set(scan(keys, ["secret"]).value) == {"[redacted]"}
 
 
 PIECES = [

@@ -13,6 +13,7 @@ import msgspec
 
 from onplan.core.detectors import CARD, NATIONAL_ID, SECRET
 from onplan.core.jsonvalue import Json, JsonObject
+from onplan.core.limits import MAX_RUN_CREDENTIALS
 from onplan.core.text import credentials, personal_numbers
 from onplan.core.text.masking import MASK
 from onplan.core.text.redaction import unused_key
@@ -30,7 +31,7 @@ class Scan(NamedTuple):
     credentials: frozenset[str] = _NONE
     """The text of each credential. A private key gives its lines."""
     is_complete: bool = True
-    """False if there were too many candidates to examine, so that `credentials` may lack some."""
+    """False if there were too many candidates to examine or credentials to keep, so `credentials` may lack some."""
 
 
 def scan(value: Json, redact: Collection[str] = (), *, is_quick: bool = False) -> Scan:
@@ -44,13 +45,16 @@ def scan(value: Json, redact: Collection[str] = (), *, is_quick: bool = False) -
     from onplan.core.text.search import Search
 
     search, found, is_complete = Search(data, is_quick=is_quick), dict[str, list[tuple[int, int]]](), True
+    texts: set[str] = set()
     if has_secrets:
         from onplan.core.detectors import secrets
 
         found[SECRET] = []
-        for span in secrets.find(search):
-            found[SECRET].append(span)
-            is_complete = not search.is_spent
+        for start, end in secrets.find(search):
+            found[SECRET].append((start, end))
+            if end - start >= _CREDENTIAL_CHARS:
+                texts.add(data[start:end].decode())
+            is_complete = not search.is_spent and len(texts) <= MAX_RUN_CREDENTIALS
             if not (is_complete or SECRET in redact):
                 break
     if has_numbers:
@@ -58,7 +62,6 @@ def scan(value: Json, redact: Collection[str] = (), *, is_quick: bool = False) -
 
         for label, find in ((CARD, cards.find), (NATIONAL_ID, national_ids.find)):
             found[label] = list(islice(find(search), None if label in redact else 1))
-    texts = (data[start:end].decode() for start, end in found.get(SECRET, ()) if end - start >= _CREDENTIAL_CHARS)
     masked = sorted(span for label in redact for span in found.get(label, ()))
     labels = frozenset(label for label, spans in found.items() if spans)
     return Scan(_with_masks(data, masked) if masked else value, labels, frozenset(texts), is_complete)

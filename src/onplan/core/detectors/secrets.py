@@ -5,7 +5,7 @@ from base64 import b64decode
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from onplan.core.text.credentials import Credential, is_placeholder, is_random
+from onplan.core.text.credentials import Credential, any_of, is_placeholder, is_random
 from onplan.core.text.search import CHECK_STEPS, LINE_BREAK, Search, Span
 
 _SHAPES = [each for each in Credential if each.in_result]
@@ -19,6 +19,9 @@ _ANY_KEY, _ANY_OTHER = (
 _KEY_CANDIDATES = rf"(?:^|[^\w\\-]|{LINE_BREAK})(?:{_ANY_KEY})"
 _CANDIDATES = f"{_KEY_CANDIDATES}|{_ANY_OTHER}"
 _BEFORE_A_KEY = re.compile(rb"(?:\\[nrt]|(?!://)[^\w-])?")
+# In a candidate up to this size, a look for a key's start costs less than a call of RE2.
+_SHORT_BYTES = 200
+_KEY_START = re.compile(rf"(?:\W|{LINE_BREAK})(?i:{any_of(start for each in _KEYS for start in each.starts)})".encode())
 # A longer candidate is taken as it is.
 _EXAMINED_BYTES = 16_384
 
@@ -41,16 +44,19 @@ def find(search: Search) -> Iterator[Span]:
 
 def _examine(search: Search, start: int, end: int, *, is_a_cursor: bool = False) -> Iterator[Span]:
     start = lead.end() if (lead := _BEFORE_A_KEY.match(search.data, start)) else start
-    matches = ((each, pattern.match(search.data, start, end)) for each, pattern in _patterns())
-    credential, found = next((pair for pair in matches if pair[1]), (None, None))
     has_room = search.spend(1 + CHECK_STEPS + (end - start) // 200)
-    if not (credential and found) or (is_a_cursor and credential is Credential.JWT):
+    for credential, pattern in _patterns(search.data[start : start + 2].lower()):  # noqa: B007
+        if found := pattern.match(search.data, start, end):
+            break
+    else:
+        return
+    if is_a_cursor and credential is Credential.JWT:
         return
     if credential is Credential.PRIVATE_KEY:
         yield from _key_lines(search, *found.span("value"))
     elif not has_room or end - start > _EXAMINED_BYTES or _is_real(credential, found, search):
         yield found.start("value"), found.start("value") + len(found["value"].rstrip(b"."))
-    elif credential not in _KEYS:
+    elif credential not in _KEYS and (end - start > _SHORT_BYTES or _KEY_START.search(search.data, start + 1, end)):
         # The candidate may hold a key that has a shape of its own, as in `token=ghp_...`.
         is_a_cursor = _NOT_FOR_ACCESS.search(search.before(start, 16)) is not None
         for span in search.candidates(_KEY_CANDIDATES, start + 1, end):
@@ -58,8 +64,10 @@ def _examine(search: Search, start: int, end: int, *, is_a_cursor: bool = False)
 
 
 @cache
-def _patterns() -> list[tuple[Credential, re.Pattern[bytes]]]:
-    return [(each, re.compile(each.in_result.encode())) for each in _SHAPES]
+def _patterns(first_two: bytes) -> list[tuple[Credential, re.Pattern[bytes]]]:
+    """The shapes that can start with these two bytes, in lower case."""
+    shapes = (each for each in _SHAPES if any(start.encode().startswith(first_two) for start in each.starts))
+    return [(each, re.compile(each.in_result.encode())) for each in shapes]
 
 
 def _key_lines(search: Search, start: int, end: int) -> Iterator[Span]:
@@ -71,7 +79,7 @@ def _key_lines(search: Search, start: int, end: int) -> Iterator[Span]:
 
 def _is_real(credential: Credential, found: re.Match[bytes], search: Search) -> bool:
     value = found["value"].decode()
-    return _CHECKS.get(credential, _is_key)(value, found, search) and not is_placeholder(value)
+    return not is_placeholder(value) and _CHECKS.get(credential, _is_key)(value, found, search)
 
 
 def _is_key(value: str, *_: object) -> bool:

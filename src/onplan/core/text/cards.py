@@ -37,34 +37,48 @@ _GOES_ON = re.compile(rb"[.-]\d|-[A-Za-z]")
 _GROUP_AFTER, _GROUP_BEFORE = re.compile(rb" \d{4}\b"), re.compile(rb"\b\d{4} \Z")
 # After this many more failures than passes, a text's plain numbers are taken for ids.
 _FAILURES_OF_IDS = 20
+# One in ten numbers passes the checksum by chance. If this many pass and no more fail, the text holds cards.
+_PASSES = 100
+# If this many different ones fail in a row, they were made to fail, and each further candidate counts unexamined.
+_FAILURES_OF_DECOYS = 1000
 
 
 def find(search: Search) -> Iterator[Span]:
     """A number with no grouping and no word near it counts only if most such numbers in the text pass the checksum."""
     plain: list[Span] = []
-    failures, has_word = 0, None
+    passes, failures, has_word = 0, 0, None
+    failed_in_a_row: set[bytes] = set()
     candidates = search.candidates(_ANY)
     while candidate := next(candidates, None):
         number = _NUMBER.search(search.data, *candidate)
         assert number
         span, is_plain = number.span(), number[0].isdigit()
-        if not search.spend(1 + (span[0] - candidate[0]) // 100):
+        if len(failed_in_a_row) >= _FAILURES_OF_DECOYS or not search.spend(1 + (span[0] - candidate[0]) // 100):
             yield span
             continue
-        is_named = _WORD_NEAR.search(search.before(span[0], _NEAR_BYTES)) is not None
-        if _is_something_else(search, span, is_named=is_named) or not _passes(search, number[0]):
+        if number[0] in failed_in_a_row or _is_something_else(search, span):
             failures += is_plain
+        elif not _passes(search, number[0]):
+            failures += is_plain
+            failed_in_a_row.add(number[0])
         else:
-            if is_named or not is_plain or len(plain) >= failures + _FAILURES_OF_IDS:
+            failed_in_a_row.clear()
+            is_bare = is_plain and not _is_named(search, span)
+            passes += is_bare
+            if not is_bare:
                 search.refund(1 + CHECK_STEPS)
                 yield span
+            elif has_word or passes > failures + _FAILURES_OF_IDS or passes >= max(failures, _PASSES):
+                search.refund(1 + CHECK_STEPS)
+                yield from (*plain, span)
+                plain.clear()
             else:
                 plain.append(span)
-        if has_word is None and failures >= len(plain) + _FAILURES_OF_IDS:
+        if has_word is None and failures >= passes + _FAILURES_OF_IDS:
             has_word = _has_heading(search)
             if not has_word:
                 candidates = search.candidates(_DISTINCTIVE, span[1])
-    if plain and (len(plain) >= failures or _has_heading(search)):
+    if plain and (passes >= failures or _has_heading(search)):
         yield from plain
 
 
@@ -74,14 +88,17 @@ def _has_heading(search: Search) -> bool:
     return compiled(heading).search(search.data, 0, 2000) is not None
 
 
-def _is_something_else(search: Search, span: Span, *, is_named: bool) -> bool:
+def _is_named(search: Search, span: Span) -> bool:
+    return _WORD_NEAR.search(search.before(span[0], _NEAR_BYTES)) is not None
+
+
+def _is_something_else(search: Search, span: Span) -> bool:
     """Whether the number is named as an id or a size, or is a part of a longer one, a path or a row of numbers."""
     before, end = search.before(span[0], 16), span[1]
     if _OTHER_NAME.search(before) or _GOES_ON.match(search.data, end):
         return True
-    return not is_named and bool(
-        before.endswith(b"/") or _GROUP_BEFORE.search(before) or _GROUP_AFTER.match(search.data, end)
-    )
+    is_a_part = before.endswith(b"/") or _GROUP_BEFORE.search(before) or _GROUP_AFTER.match(search.data, end)
+    return bool(is_a_part) and not _is_named(search, span)
 
 
 def _passes(search: Search, number: bytes) -> bool:

@@ -129,13 +129,13 @@ class Credential(Enum):
         return re2.compile(self._in_log)
 
 
-def _any_of(starts: Iterable[str]) -> str:
+def any_of(starts: Iterable[str]) -> str:
     """A pattern that tries each first letter once, which is several times faster than trying each text."""
     groups = groupby(sorted(set(starts)), key=lambda start: start[0])
     return "|".join(f"{re.escape(first)}(?:{'|'.join(re.escape(each[1:]) for each in rest)})" for first, rest in groups)
 
 
-_ANY_START = LazyRegex(_any_of(start for credential in Credential for start in credential.starts))
+_ANY_START = LazyRegex(any_of(start for credential in Credential for start in credential.starts))
 
 
 def may_be_in(text: str) -> bool:

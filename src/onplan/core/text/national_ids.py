@@ -1,7 +1,7 @@
 """Finds national identity numbers. python-stdnum checks each one's checksum, date and area."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from importlib import import_module
 from typing import NamedTuple
@@ -76,10 +76,16 @@ _ANY_HEADING = _heading(_ANY_WORD)
 
 def find(search: Search) -> Iterator[Span]:
     in_heading = _in_heading(search.data[:_HEADING_BYTES])
+    forms_after: dict[bytes, list[tuple[Scheme, re.Pattern[bytes]]]] = {}  # the rows of a list repeat their words
     for start, end in search.candidates(_candidates(in_heading)):
+        number = _number_in(search.data, start, end)
         if not search.spend(CHECK_STEPS + (end - start) // 20):
-            yield _number_in(search.data, start, end)
-        elif span := _checked(search, start, end, in_heading):
+            yield number
+            continue
+        if (before := search.data[start : number[0]]) not in forms_after:
+            search.spend(CHECK_STEPS)
+            forms_after[before] = _forms(before, in_heading)
+        if span := _checked(search, number[0], forms_after[before]):
             search.refund(3 * CHECK_STEPS)
             yield span
 
@@ -97,32 +103,37 @@ def _number_in(data: bytes, start: int, end: int) -> Span:
 
 
 @cache
-def _patterns() -> list[tuple[Scheme, re.Pattern[bytes], re.Pattern[bytes]]]:
-    """Each scheme, with its form and its words."""
-    return [
-        (
-            scheme,
-            re.compile(rf"(?:{scheme.form})\b(?![.-]\d|-[A-Za-z])".encode()),
-            re.compile(f"(?i:{scheme.words}|{_ANY_COUNTRY})".encode()),
-        )
-        for scheme in SCHEMES
-    ]
+def _words() -> list[re.Pattern[bytes]]:
+    return [re.compile(f"(?i:{scheme.words}|{_ANY_COUNTRY})".encode()) for scheme in SCHEMES]
 
 
-def _checked(search: Search, start: int, end: int, in_heading: tuple[Scheme, ...]) -> Span | None:
-    """The number's span, if a scheme that fits its form and its words finds it valid."""
-    position = _number_in(search.data, start, end)[0]
-    before = search.data[start:position]
-    for scheme, form, words in _patterns():
-        if (number := form.match(search.data, position)) and (
-            scheme in in_heading
-            or (scheme.distinctive and re.fullmatch(scheme.distinctive.encode(), number[0]))
-            or words.search(before)
-        ):
+@cache
+def _whole(form: str) -> re.Pattern[bytes]:
+    return re.compile(rf"(?:{form})\b(?![.-]\d|-[A-Za-z])".encode())
+
+
+def _forms(before: bytes, in_heading: tuple[Scheme, ...]) -> list[tuple[Scheme, re.Pattern[bytes]]]:
+    """The schemes that a number after these words may have, each with the form that it then needs."""
+    forms = (
+        (scheme, scheme.form if scheme in in_heading or words.search(before) else scheme.distinctive)
+        for scheme, words in zip(SCHEMES, _words(), strict=True)
+    )
+    return [(scheme, _whole(form)) for scheme, form in forms if form]
+
+
+@cache
+def _validator(module: str) -> Callable[[str], bool]:
+    is_valid: Callable[[str], bool] = import_module(f"stdnum.{module}").is_valid
+    return is_valid
+
+
+def _checked(search: Search, position: int, forms: list[tuple[Scheme, re.Pattern[bytes]]]) -> Span | None:
+    """The number's span, if a scheme whose form it has finds it valid."""
+    for scheme, form in forms:
+        if number := form.match(search.data, position):
             search.spend(2 * CHECK_STEPS)
             # In these two, the sign in the middle gives the century.
             has_sign = scheme.module in ("fi.hetu", "se.personnummer")
-            text = (number[0] if has_sign else number[0].translate(None, b" .-")).decode()
-            if import_module(f"stdnum.{scheme.module}").is_valid(text):
+            if _validator(scheme.module)((number[0] if has_sign else number[0].translate(None, b" .-")).decode()):
                 return number.span()
     return None

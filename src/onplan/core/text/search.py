@@ -10,6 +10,8 @@ Span = tuple[int, int]
 # a candidate in each, and must fit.
 _FREE_STEPS, _FEW_STEPS, _BYTES_PER_STEP = 100_000, 1000, 2000
 CHECK_STEPS = 3
+# The most that RE2 may keep of one pattern's states. With its default of 8 MB, a varied text has it build them anew.
+_RE2_BYTES = 32 << 20
 
 LINE_BREAK = r"\\[nrt]"
 """A line break or a tab as JSON writes it. Its letter is no part of the next word."""
@@ -22,7 +24,7 @@ def compiled(pattern: str) -> Any:
 
     options = re2.Options()
     options.encoding, options.never_capture = re2.Options.Encoding.LATIN1, True
-    options.log_errors = False
+    options.log_errors, options.max_mem = False, _RE2_BYTES
     return re2.compile(pattern.encode(), options)
 
 
