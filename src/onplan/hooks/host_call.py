@@ -140,7 +140,7 @@ class CallBeforeItRuns(HostCall):
             tx.hook_calls.save(HookCall(self._approval_key, self._approval_key, run_id, "allowed", now))
         return replace(admission, wait=None) if self.question else admission
 
-    def on_recorded(self, admission: Admission) -> None:
+    async def on_recorded(self, admission: Admission) -> None:
         if admission.wait:
             from onplan.mediator.state.notices import desktop  # most calls are not held
 

@@ -83,12 +83,12 @@ class ClientCall(IncomingCall):
             host_questions.approve_call(self.installation, tx, self.scope.asked, call, self.scope.caller)
         return call
 
-    def on_recorded(self, admission: Admission) -> None:
+    async def on_recorded(self, admission: Admission) -> None:
         if self.span.recording:
             spans.note_decision(self.span, admission)
         if admission.wait and self.spends:
             if self.on_hold:
-                self.on_hold(admission.decision)
+                await self.on_hold(admission.decision)
             if self._server_set.deployment.is_gateway:
                 logger.warning("onplan: a call waits for you. See `onplan holds %s`.", admission.decision.hold_id)
                 target = self.entry.target

@@ -311,7 +311,7 @@ async def _allowed(incoming: ClientCall, wait: float) -> Admission:
         admission = await admit(incoming, wait)
     finally:
         if incoming.on_hold:
-            incoming.on_hold(None)
+            await incoming.on_hold(None)
     if not admission.decision.allowed:
         if incoming.failure:  # it quotes what the server printed
             screen = Screen.of(incoming.installation.config, incoming.failure.server)

@@ -126,5 +126,10 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         """CREATE TABLE audit_streams (
             id TEXT PRIMARY KEY, joined INTEGER NOT NULL, seal BLOB NOT NULL
         ) STRICT, WITHOUT ROWID""",
+        "CREATE TABLE changes (position INTEGER NOT NULL, topic TEXT NOT NULL, at REAL NOT NULL) STRICT",
+        "CREATE INDEX changes_by_position ON changes (position)",
+        "ALTER TABLE waits ADD COLUMN run TEXT",
+        "CREATE INDEX waits_by_run ON waits (run) WHERE state = 'waiting'",
+        "ALTER TABLE keyed_calls ADD COLUMN awaited INTEGER NOT NULL DEFAULT 0",
     ),
 )

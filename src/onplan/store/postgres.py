@@ -10,12 +10,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from onplan.core.errors import ConfigError, StoreError
+from onplan.store.postgres_listener import PostgresListener
 from onplan.store.sql import Row, Sql
 
 T = TypeVar("T")
@@ -60,6 +61,8 @@ def _storable(values: Sequence[object]) -> list[object]:
 
 class _Connection:
     """A connection that reconnects between transactions, never within one. Each statement has `timeout` seconds."""
+
+    dialect: Final = "postgres"
 
     def __init__(self, database: "Postgres", timeout: float) -> None:
         self._database = database
@@ -184,6 +187,8 @@ class _Connection:
 class Postgres:
     """The `Database` for replicas. Each of its failures is raised as a StoreError."""
 
+    is_local = False
+
     def __init__(self, url: str) -> None:
         try:
             self.options: dict[str, Any] = _DEFAULTS | conninfo_to_dict(url)
@@ -202,6 +207,9 @@ class Postgres:
         ]
         for thread in self._threads:
             thread.start()
+
+    def listen(self, on_change: Callable[[], None]) -> PostgresListener:
+        return PostgresListener(self.options, on_change)
 
     def connect(self) -> _Connection:
         return _Connection(self, _STATEMENT_SECONDS)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
@@ -12,6 +12,10 @@ CLOSED = "The client is closed. Make a new one."
 
 class Sql(Protocol):
     """Statements inside one transaction. Failures are raised as StoreError."""
+
+    @property
+    def dialect(self) -> Literal["sqlite", "postgres"]:
+        """For the few statements that the two cannot share."""
 
     def run(self, statement: str, *values: object) -> None: ...
 
@@ -54,9 +58,22 @@ class SqlConnection(Sql, Protocol):
     def close(self) -> None: ...
 
 
+class Listener(Protocol):
+    pause: float
+    """The seconds after which to look for changes though none was heard of."""
+
+    def close(self) -> None: ...
+
+
 class Database(Protocol):
     location: str
     """Where the database is. Messages show this, so it holds no secret."""
+
+    is_local: bool
+    """Whether `peek` takes microseconds, and not a round trip."""
+
+    def listen(self, on_change: Callable[[], None]) -> Listener:
+        """Calls `on_change`, on any thread, when another process may have added to the table `changes`."""
 
     def connect(self) -> SqlConnection: ...
 

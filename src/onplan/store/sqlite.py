@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 
 from onplan.core.errors import StoreError
 from onplan.core.text.lazy_regex import LazyRegex
@@ -25,6 +25,8 @@ _ROWS_PER_INSERT = (16, 8, 4, 2, 1)  # only a few sizes, since each prepared sta
 
 class _Connection:
     """A connection that is closed before a fork, and opens again at its next transaction. `forking` says why."""
+
+    dialect: Final = "sqlite"
 
     def __init__(self, file: Path) -> None:
         self.file = file
@@ -183,8 +185,19 @@ class _Connection:
         return StoreError(f"The database {self.file} failed: {cause}. No call runs without its record. {advice}")
 
 
+class _Listener:
+    """SQLite tells no process of another's write, and a look costs microseconds."""
+
+    pause = 0.1
+
+    def close(self) -> None:
+        """It holds nothing."""
+
+
 class Sqlite:
     """The `Database` in the state folder. Each of its failures is raised as a StoreError that names the cause."""
+
+    is_local = True
 
     def __init__(self, file: Path) -> None:
         require_version()
@@ -192,6 +205,9 @@ class Sqlite:
         self._file = file
         self._peek_lock = threading.Lock()
         self._peek_connection: _Connection | None = None
+
+    def listen(self, on_change: Callable[[], None]) -> _Listener:
+        return _Listener()
 
     def connect(self) -> _Connection:
         return _Connection(self._file)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import TypeVar
 
 from onplan.core.errors import StoreError
+from onplan.store.change_feed import ChangeFeed
 from onplan.store.keyring import KeyRing
 from onplan.store.migrations import MIGRATIONS
 from onplan.store.sql import Database, Sql, SqlConnection
@@ -31,6 +32,8 @@ class Store:
 
     def __init__(self, database: Database, keys: KeyRing) -> None:
         self.location = database.location
+        self.is_local = database.is_local
+        self.changes = ChangeFeed(database, lambda cursor: self.peek(lambda tx: tx.changes.since(cursor)))
         self._database = database
         self._keys = keys
         self._pid = os.getpid()
@@ -65,10 +68,19 @@ class Store:
             return work(tx)
         return self._database.peek(lambda sql: work(self._uncached_transaction(sql)))
 
+    async def look(self, work: Callable[[Transaction], T]) -> T:
+        """`peek`, for an event loop. Where that is a round trip, it runs on a thread."""
+        if self.is_local:
+            return self.peek(work)
+        import asyncio  # most commands run no event loop
+
+        return await asyncio.to_thread(self.peek, work)
+
     def close(self) -> None:
         """Finishes the submitted writes first. Later ones fail."""
         self.writer.close()
         if os.getpid() == self._pid:  # a forked child must leave its parent's connections alone
+            self.changes.close()
             self._database.close()
 
     def _uncached_transaction(self, sql: Sql) -> Transaction:

@@ -10,6 +10,7 @@ from onplan.store.keyring import KeyRing
 from onplan.store.sql import Sql
 from onplan.store.tables import log
 from onplan.store.tables.api_keys import ApiKeys
+from onplan.store.tables.changes import Changes
 from onplan.store.tables.clock import Clock
 from onplan.store.tables.credentials import Credentials
 from onplan.store.tables.holds import Holds
@@ -43,10 +44,11 @@ class Transaction:
 
     def __init__(self, connection: Sql, keys: KeyRing) -> None:
         self.sql = sql = CachedSql(connection)
+        self.changes = Changes(sql, self.after_commit)
         self.runs = Runs(sql)
         self.plans = Plans(sql)
         self.tasks = Tasks(sql)
-        self.holds = Holds(sql)
+        self.holds = Holds(sql, self.changes)
         self.standing = Standing(sql)
         self.waits = Waits(sql)
         self.sightings = Sightings(sql)
@@ -56,7 +58,7 @@ class Transaction:
         self.pins = Pins(sql)
         self.api_keys = ApiKeys(sql)
         self.used_tickets = UsedTickets(sql)
-        self.idempotency = Idempotency(sql)
+        self.idempotency = Idempotency(sql, self.changes)
         self.hook_calls = HookCalls(sql)
         self.metadata = Metadata(sql)
         self.clock = Clock(sql)
@@ -80,6 +82,7 @@ class Transaction:
         """Saves the buffers, before the commit."""
         self.plans.flush()
         self.log.flush()
+        self.changes.flush()
 
     def savepoint(self) -> Savepoint:
         """The present state of the buffers, for `restore`."""

@@ -74,7 +74,7 @@ class IncomingCall(ABC):
         """Runs last in the call's transaction. To keep a held call from waiting, it clears the admission's `wait`."""
         return admission
 
-    def on_recorded(self, admission: Admission) -> None:  # noqa: B027 - most calls need nothing here
+    async def on_recorded(self, admission: Admission) -> None:  # noqa: B027 - most calls need nothing here
         """Runs once a decision is on disk. A held call that is decided again is recorded only if that changes it."""
 
 
@@ -87,6 +87,7 @@ async def admit(incoming: IncomingCall, wait: float = 0) -> Admission:
     installation, deadline, hold_id = incoming.installation, time.monotonic() + wait, None
     with WaitingCall(installation.waiting_calls, deadline) as waiting:
         while True:
+            since = installation.store.changes.mark
             admission = await _decide(incoming, hold_id, waiting)
             if isinstance(admission, idempotency.FirstCall):
                 await admission.wait_for_reply(installation)  # it returns only if that call was never sent
@@ -94,7 +95,7 @@ async def admit(incoming: IncomingCall, wait: float = 0) -> Admission:
             if admission.wait is None or not (incoming.waits and time.monotonic() < deadline) or installation.stopping:
                 return admission
             await installation.hold_waiter.sleep(
-                admission.wait, deadline, partial(_is_interrupted, incoming, installation.config)
+                admission.wait, since, deadline, partial(_is_interrupted, incoming, installation.config)
             )
             hold_id = admission.decision.hold_id
 
@@ -144,7 +145,7 @@ async def _decide(
             admission = replace(admission, idempotency_key=key)
         admission = incoming.after_decision(tx, call, admission, now)
         if admission.wait and (hold_id := admission.decision.hold_id) and hold_id != waiting_on:
-            waiting.wait_on(tx, hold_id)
+            waiting.wait_on(tx, hold_id, admission.record_fields["run"])
         return admission
 
     try:
@@ -154,7 +155,7 @@ async def _decide(
         raise
     if isinstance(found, Admission) and found.recorded:
         metrics.decided(target.server, found.decision, time.perf_counter() - began, found.unenforced)
-        incoming.on_recorded(found)
+        await incoming.on_recorded(found)
     return found
 
 

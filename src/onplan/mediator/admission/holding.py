@@ -19,6 +19,7 @@ from onplan.mediator.admission.preparing import PreparedCall
 from onplan.mediator.state.hold_waiting import Wait
 from onplan.mediator.state.installation import Installation
 from onplan.store import Transaction
+from onplan.store.tables import changes
 from onplan.store.tables.runs import Run
 
 _RATE_RECHECK_SECONDS = 10
@@ -103,19 +104,21 @@ def _restated(installation: Installation, hold: Hold, ruling: Ruling) -> Hold:
     return replace(hold, reason=decision.reason, rule=decision.rule, message=message, concerns=concerns)
 
 
-def wait_for(installation: Installation, tx: Transaction, facts: DecisionInput, decision: Decision, hold: Hold) -> Wait:
+def wait_for(installation: Installation, facts: DecisionInput, decision: Decision, hold: Hold) -> Wait:
     """All that could change the held call's decision."""
     now, plans = facts.now, (facts.presented, *facts.ancestors, facts.current, facts.backing)
     expiries = [plan.signed.claims.exp for plan in plans if plan and plan.is_live(now)]
     # A rule that holds a call for its rate lets go of it as the window moves on.
     rules = installation.config.policy.in_force if decision.rule else ()
     rates = [rule.rate for rule in rules if rule.rate and rule.id == decision.rule]
+    topics = [changes.of_hold(each.id) for each in (hold, *facts.delegators_holds)]
+    topics += changes.of_run(facts.run), changes.of_tool(facts.call.target.name), changes.of_key(facts.caller.agent)
+    if decision.reason == "unverified_value":  # the result of another call of the run may bring the value
+        topics.append(changes.of_results(facts.run))
+    if facts.delegators:  # a denial of the same call to one of them stands for this caller too
+        topics.append(changes.of_denials(facts.run))
     return Wait(
-        holds=(hold.id, *(each.id for each in facts.delegators_holds)),
-        run=facts.run,
-        tool=facts.call.target.name,
-        for_a_result=decision.reason == "unverified_value",
-        since=tx.log.size(),
+        topics=tuple(topics),
         until=min(hold.expires, *expiries, *(now + min(r.seconds, _RATE_RECHECK_SECONDS) for r in rates), math.inf),
     )
 

@@ -1,6 +1,6 @@
 """Idempotency keys: a repeat of a call gets the first one's reply, and runs nothing."""
 
-import asyncio
+import math
 import time
 
 import msgspec
@@ -11,15 +11,16 @@ from onplan.core.given import Given
 from onplan.core.jsonvalue import JsonObject, digest
 from onplan.mediator.admission import labelling
 from onplan.mediator.admission.runs import Scope, enter, expose, identity
+from onplan.mediator.state.hold_waiting import Wait
 from onplan.mediator.state.installation import Installation
 from onplan.protocol import messages
 from onplan.store import Transaction
+from onplan.store.tables import changes
 from onplan.store.tables.sightings import Mark
 
 KEPT_SECONDS = 86400
 # A repeat waits this long past the first call's time-out before it concludes that its process has died.
 _SLACK_SECONDS = 5
-_POLL_SECONDS = 0.05
 
 
 class Repeated(Exception):
@@ -39,14 +40,19 @@ class FirstCall:
 
     async def wait_for_reply(self, installation: Installation) -> None:
         """Raises Repeated with its result, or its UpstreamError. Returns if it turns out never to have been sent."""
-        while first := installation.store.peek(lambda tx: tx.idempotency.keyed_call(self._key, time.time())):
+        while True:
+            since = installation.store.changes.mark
+            first = await installation.store.look(lambda tx: tx.idempotency.keyed_call(self._key, time.time()))
+            if first is None:
+                return
             if first.reply is not None:
                 reply = messages.decode(first.reply)
                 await labelling.store_given(installation, self._fields, msgspec.convert(reply.get("given", {}), Given))
                 raise UpstreamError(*reply["error"]) if "error" in reply else Repeated(reply["result"])
             if time.time() > first.deadline:
                 raise _without_result()
-            await asyncio.sleep(_POLL_SECONDS)
+            wait = Wait(topics=(changes.of_reply(self._key),), until=first.deadline)
+            await installation.hold_waiter.sleep(wait, since, math.inf)
 
 
 def stored_key(scope: Scope, key: str) -> str:
@@ -67,6 +73,7 @@ def repeat(
     fields = {**identity(run.id, caller), "server": call.target.server, "tool": call.target.name}
     installation.record(tx, "repeat", **fields)
     labelling.add_configured(installation, tx, run, call.target)
+    tx.idempotency.await_reply(key)
     return FirstCall(key, fields)
 
 

@@ -14,6 +14,7 @@ from onplan.mediator.state.hold_waiting import Wait
 from onplan.mediator.state.installation import Installation
 from onplan.mediator.state.waiting_calls import WaitingCall
 from onplan.store import Transaction
+from onplan.store.tables import changes
 from onplan.store.tables.runs import Run
 
 
@@ -34,12 +35,12 @@ async def wait(installation: Installation, scope: Scope, hold_id: str, timeout: 
     """The hold's state once it is not pending, or the time is up. A call's hold that was replaced is followed."""
     (run, caller), deadline = await _enter(installation, scope), time.monotonic() + timeout
 
-    def look(tx: Transaction) -> tuple[int, Hold]:
-        since, now = tx.log.size(), time.time()  # in this order, no later change is missed
+    def look(tx: Transaction) -> Hold:
+        now = time.time()
         hold = tx.holds.without_args(hold_id, now) if hold_id.isprintable() else None
         if hold is None or not _is_own(hold, run, caller):
             raise approvals.no_such_hold(hold_id, "`session.holds()` lists the run's")
-        return since, approvals.successor(tx, hold, now)
+        return approvals.successor(tx, hold, now)
 
     def is_interrupted() -> bool:
         return installation.stopping or scope.credential_has_expired()
@@ -47,19 +48,19 @@ async def wait(installation: Installation, scope: Scope, hold_id: str, timeout: 
     waiting_on = None
     with WaitingCall(installation.waiting_calls, deadline) as waiting:
         while True:
-            since, hold = await asyncio.to_thread(installation.store.peek, look)
+            since = installation.store.changes.mark
+            hold = await asyncio.to_thread(installation.store.peek, look)
             if hold.state != "pending" or time.monotonic() >= deadline or is_interrupted():
                 return hold.state
             if hold.id != waiting_on:
-                await installation.write(partial(waiting.wait_on, hold=(waiting_on := hold.id)))
-            on = Wait(
-                holds=(hold.id,), run=hold.run, tool=hold.tool, for_a_result=False, since=since, until=hold.expires
-            )
-            await installation.hold_waiter.sleep(on, deadline, is_interrupted)
+                waiting_on = hold.id
+                await installation.write(partial(waiting.wait_on, hold=hold.id, run=run.id), run=run.id)
+            on = Wait(topics=(changes.of_hold(hold.id),), until=hold.expires)
+            await installation.hold_waiter.sleep(on, since, deadline, is_interrupted)
 
 
 async def _enter(installation: Installation, scope: Scope) -> tuple[Run, Caller]:
-    return await installation.write(partial(enter, installation, scope=scope, now=time.time()))
+    return await installation.write(partial(enter, installation, scope=scope, now=time.time()), run=scope.run)
 
 
 def _is_own(hold: Hold, run: Run, caller: Caller) -> bool:

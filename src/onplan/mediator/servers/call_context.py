@@ -15,7 +15,7 @@ from onplan.mediator.servers.sanitize import Screen
 from onplan.mediator.state.sampling_usage import SamplingUsage
 from onplan.upstream import RequestOptions
 
-OnHold = Callable[[Decision | None], None]
+OnHold = Callable[[Decision | None], Awaitable[None]]
 
 
 class ClientPeer(Protocol):

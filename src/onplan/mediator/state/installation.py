@@ -15,6 +15,7 @@ from onplan.core.plans.matching import Unprepared
 from onplan.core.plans.state import PlanState
 from onplan.core.text.redaction import Redactor
 from onplan.mediator.files.own_files import OwnFiles
+from onplan.mediator.state.announcing import announce
 from onplan.mediator.state.notices.outbox import Outbox
 from onplan.mediator.state.plan_cache import Loaded, PlanCache
 from onplan.store import Transaction, open_state
@@ -128,7 +129,7 @@ class Installation:
     def waiting_calls(self) -> "WaitingCalls":
         from onplan.mediator.state.waiting_calls import WaitingCalls
 
-        return WaitingCalls(self.store.write)  # a wait that cannot be stored only misinforms, and soon lapses
+        return WaitingCalls(self.store)
 
     async def write_prepared(
         self,
@@ -176,6 +177,7 @@ class Installation:
         """Adds a record to the audit log, with its free text redacted. Returns its id."""
         time_now = _timestamp(time.time_ns() // 1_000_000)
         record: JsonObject = {"time": time_now, "kind": kind, "tool": None, "action": None, "reason": None, **fields}
+        announce(tx, record)
         redactor = Redactor(self.config.masker)
         for name in _FREE_TEXT:
             if name in record:

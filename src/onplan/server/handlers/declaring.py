@@ -28,7 +28,7 @@ async def declare_plan(mediator: Mediator, exchange: Exchange, scope: Scope, req
         if declared.hold_id:
             held = Decision("hold", "unvouched_plan", declared.message, hold_id=declared.hold_id)
             logger.warning("onplan: a change of the plan waits for you. See `onplan holds %s`.", held.hold_id)
-            in_host.on_hold(held)
+            await in_host.on_hold(held)
             tell_the_desktop(installation, declared.hold_id, "plan")
             state = await own_holds.wait(installation, scope, declared.hold_id, installation.config.settings.hold_wait)
             if state not in ("approved", "used", "denied"):

@@ -65,19 +65,19 @@ class HostApproval:
         if await installation.write(lambda tx: ticket.claim(installation, tx)) is None:
             raise BadTicket("requestState")
         self._asked_about = hold_id = ticket.hold
-        installation.write_behind(lambda tx: tx.waits.close_form(hold_id))
+        installation.write_behind(lambda tx: tx.waits.close_form(hold_id), run=self._scope.run)
         result = object_at(object_at(request.passed, "inputResponses"), _QUESTION_KEY)
         await self._apply(_Question(ticket.hold, ticket.record_fields["shows_plan"]), result)
         passed = {key: value for key, value in request.passed.items() if key != "inputResponses"}
         return replace(request, round_ticket=None, passed=passed)
 
-    def on_hold(self, decision: Decision | None) -> None:
+    async def on_hold(self, decision: Decision | None) -> None:
         """Sends the form for a hold, and withdraws any earlier form. For a modern client, it raises InputRequired."""
         self._withdraw()
         if decision is None or decision.hold_id in (None, self._asked_about) or not self._may_ask():
             return
         hold_id = self._asked_about = str(decision.hold_id)
-        found = self._installation.store.peek(lambda tx: self._form(tx, hold_id))
+        found = await self._installation.store.look(lambda tx: self._form(tx, hold_id))
         if found is None:
             return
         question, params = found
@@ -87,7 +87,7 @@ class HostApproval:
         admission = Admission(decision, (), {"shows_plan": question.shows_plan})
         digest = call_digest(self._scope, self._request)
         ticket = Ticket.of("approval", digest, admission, time.time())
-        self._installation.write_behind(lambda tx: tx.waits.show_form(hold_id, ticket.expires))
+        self._installation.write_behind(lambda tx: tx.waits.show_form(hold_id, ticket.expires), run=self._scope.run)
         state = ticket.sealed(self._installation)
         asked = {_QUESTION_KEY: {"method": questions.ELICITATION, "params": params}}
         raise InputRequired({"resultType": "input_required", "inputRequests": asked, "requestState": state})

@@ -8,7 +8,8 @@ from onplan.core.holds import Hold
 from onplan.core.jsonvalue import dumps
 from onplan.core.limits import MAX_CLOCK_SKEW_SECONDS
 from onplan.core.structs import replace
-from onplan.store.cached_sql import Table, cached
+from onplan.store.cached_sql import CachedSql, Table, cached
+from onplan.store.tables.changes import ANY_HOLD, Changes, of_hold
 
 _UNEXPIRED = f"? BETWEEN opened - {MAX_CLOCK_SKEW_SECONDS} AND expires"
 _LIVE = f"state IN ('pending', 'approved', 'denied') AND {_UNEXPIRED}"
@@ -29,7 +30,14 @@ def _summary(hold: Hold) -> str | None:
 
 
 class Holds(Table):
+    def __init__(self, sql: CachedSql, changes: Changes) -> None:
+        super().__init__(sql)
+        self._changes = changes
+
     def save(self, hold: Hold) -> None:
+        self._changes.announce(ANY_HOLD)
+        if hold.state != "pending":
+            self._changes.announce(of_hold(hold.id))
         self._sql.run(
             "INSERT INTO holds (id, call, caller, state, opened, expires, tenant, run, plan, summary, body)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state,"

@@ -2,7 +2,8 @@
 
 import msgspec
 
-from onplan.store.cached_sql import Table
+from onplan.store.cached_sql import CachedSql, Table
+from onplan.store.tables.changes import Changes, of_reply
 from onplan.store.tables.clock import Clock
 
 
@@ -17,6 +18,10 @@ class KeyedCall(msgspec.Struct, frozen=True):
 class Idempotency(Table):
     """A key is kept until `Clock` confirms that it has expired."""
 
+    def __init__(self, sql: CachedSql, changes: Changes) -> None:
+        super().__init__(sql)
+        self._changes = changes
+
     def keyed_call(self, key: str, now: float) -> KeyedCall | None:
         row = self._sql.row("SELECT expires, call, deadline, reply FROM keyed_calls WHERE key = ?", key)
         if row is None or (row[0] < now and row[0] < Clock(self._sql).confirmed(now)):
@@ -29,8 +34,14 @@ class Idempotency(Table):
         statement = "INSERT INTO keyed_calls (key, call, deadline, expires) VALUES (?, ?, ?, ?)"
         self._sql.run(statement, key, call, deadline, expires, keeps_cache=True)
 
+    def await_reply(self, key: str) -> None:
+        """Has the call's end announced."""
+        self._sql.run("UPDATE keyed_calls SET awaited = 1 WHERE key = ? AND reply IS NULL", key, keeps_cache=True)
+
     def end_call(self, key: str, reply: bytes) -> None:
         self._sql.run("UPDATE keyed_calls SET reply = ? WHERE key = ?", reply, key, keeps_cache=True)
+        self._changes.announce_reply(key)
 
     def forget_call(self, key: str) -> None:
+        self._changes.announce(of_reply(key))
         self._sql.run("DELETE FROM keyed_calls WHERE key = ?", key)

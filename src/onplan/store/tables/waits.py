@@ -15,11 +15,11 @@ _AT_A_TIME = 500
 
 
 class Waits(Table):
-    def begin(self, hold: str, call: str, process: str, now: float, until: float, deadline: float) -> None:
-        """The row counts `until` it must be renewed, and never past the call's `deadline`."""
+    def begin(self, hold: str, call: str, process: str, run: str, now: float, until: float, deadline: float) -> None:
+        """The row counts `until` it must be renewed, and never past the call's `deadline`. `run` is the call's own."""
         over = "state IN ('cancelled', 'stopped') OR until < ?"
         self._sql.run(f"DELETE FROM waits WHERE hold = ? AND ({over})", hold, now, keeps_cache=True)
-        self._save(hold, call, process, "waiting", until, deadline)
+        self._save(hold, call, process, "waiting", until, deadline, run)
 
     def renew(self, process: str, now: float, until: float) -> None:
         statement = "UPDATE waits SET until = ? WHERE process = ? AND state = 'waiting' AND deadline > ?"
@@ -29,7 +29,7 @@ class Waits(Table):
         self._sql.run("UPDATE waits SET state = ? WHERE hold = ? AND call = ?", state, hold, call, keeps_cache=True)
 
     def show_form(self, hold: str, until: float) -> None:
-        self._save(hold, _FORM, "", "asking", until, until)
+        self._save(hold, _FORM, "", "asking", until, until, None)
 
     def close_form(self, hold: str) -> None:
         self.end(hold, _FORM, "stopped")
@@ -47,7 +47,7 @@ class Waits(Table):
 
     def _save(self, *row: object) -> None:
         self._sql.run(
-            "INSERT INTO waits (hold, call, process, state, until, deadline) VALUES (?, ?, ?, ?, ?, ?) "
+            "INSERT INTO waits (hold, call, process, state, until, deadline, run) VALUES (?, ?, ?, ?, ?, ?, ?) "
             "ON CONFLICT (hold, call) DO UPDATE SET state = excluded.state, until = excluded.until",
             *row,
             keeps_cache=True,
