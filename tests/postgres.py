@@ -35,7 +35,7 @@ class Cluster:
         self.url = f"postgresql://onplan:{PASSWORD}@127.0.0.1:{self.port}/postgres"
         self._run("initdb", "-U", "onplan", "--pwfile=password", "-A", "password", "-E", "UTF8", "--locale=C", "-N")
         settings = f"listen_addresses='127.0.0.1'\nport={self.port}\nunix_socket_directories=''\nfsync={durable}\n"
-        (self._folder / "data/postgresql.auto.conf").write_text(settings)
+        (self._folder / "data/postgresql.auto.conf").write_text(f"{settings}max_connections=300\n")
         atexit.register(self.remove)
         self.start()
 
@@ -54,13 +54,13 @@ class Cluster:
             self._run("pg_ctl", "stop", "--wait", "--mode", "immediate")
 
     def signal(self, number):
-        for pid in self._processes():
+        for pid in self.processes():
             with suppress(ProcessLookupError):
                 os.kill(pid, number)
 
     def fill_disk(self):
         """Until it is restarted, the system refuses its every write to a file."""
-        for pid in self._processes():
+        for pid in self.processes():
             command = ["prlimit", "--pid", str(pid), "--fsize=0"]
             subprocess.run(command, user=self._user, group=self._group, check=False, capture_output=True)
 
@@ -69,7 +69,7 @@ class Cluster:
             self.crash()
             shutil.rmtree(self._folder)
 
-    def _processes(self):
+    def processes(self):
         main = (self._folder / "data/postmaster.pid").read_text().split()[0]
         return [int(main), *map(int, subprocess.check_output(["pgrep", "-P", main]).split())]
 
