@@ -13,7 +13,7 @@ export PATH := $(PATH):$(BIN)
 # The tests start thousands of processes, each of which would compile onplan anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-browser test-postgres test-hosts smoke chaos bench bench-load conformance real-servers example-presidio node-22 bench-agentdojo bench-open-ended bench-detectors bench-log lint format lock clean
+.PHONY: demo test test-browser test-postgres test-hosts smoke chaos bench bench-replicas install-before bench-load conformance real-servers example-presidio node-22 bench-agentdojo bench-open-ended bench-detectors bench-log lint format lock clean
 
 demo: $(VENV)/.runtime
 	@"$(BIN)/onplan" demo
@@ -57,14 +57,19 @@ example-presidio: $(VENV)/.dev .venv-presidio/.ready
 	"$(BIN)/python" examples/presidio/demo.py .venv-presidio/bin/python $(ARGS)
 
 # With BEFORE=commit, that commit of onplan is measured side by side.
-bench: $(VENV)/.dev .venv-mcp-proxy/.ready .venv-fastmcp/.ready
+bench: $(VENV)/.dev .venv-mcp-proxy/.ready .venv-fastmcp/.ready install-before
+	"$(BIN)/python" -m benchmarks.speed $(if $(BEFORE),--before) $(ARGS)
+
+bench-replicas: $(VENV)/.dev install-before
+	"$(BIN)/python" -m benchmarks.replicas $(if $(BEFORE),--before) $(ARGS)
+
+install-before: $(VENV)/.dev
 ifdef BEFORE
 	"$(BIN)/uv" venv --quiet --clear --python "$(BIN)/python" .venv-before
 	git archive --prefix source/ "$(BEFORE)" | tar -x -C .venv-before
 	"$(BIN)/uv" pip install --quiet --compile-bytecode --python .venv-before \
 		--constraint .venv-before/source/requirements-dev.txt ".venv-before/source[all]"
 endif
-	"$(BIN)/python" -m benchmarks.speed $(if $(BEFORE),--before) $(ARGS)
 
 bench-agentdojo: .venv-bench/.ready
 	.venv-bench/bin/python -m benchmarks.hijack $(ARGS)

@@ -18,8 +18,11 @@ META = {"io.modelcontextprotocol/protocolVersion": MODERN, "io.modelcontextproto
 
 
 class Replica:
-    def __init__(self, folder, settings, keys_from=None):
+    """`python` is that of the environment whose onplan runs."""
+
+    def __init__(self, folder, settings, keys_from=None, python=sys.executable):
         folder.mkdir()
+        self.python = python
         self.folder, self.config = folder, folder / "onplan.json"
         self.config.write_text(json.dumps({**settings, "state_dir": "."}))
         if keys_from:
@@ -27,13 +30,13 @@ class Replica:
         self.port, self.process = 0, None
 
     def cli(self, *words):
-        return subprocess.run(self._command(*words), check=True, capture_output=True, text=True).stdout.strip()
+        return subprocess.run(self.command(*words), check=True, capture_output=True, text=True).stdout.strip()
 
-    def start(self):
+    def start(self, *words):
         log = self.folder / "log"
         with log.open("ab") as output:
             start = output.tell()
-            self.process = subprocess.Popen(self._command("serve", "--port", str(self.port)), stderr=output)
+            self.process = subprocess.Popen(self.command("serve", "--port", str(self.port), *words), stderr=output)
         while not (found := re.search(rb":(\d+)/mcp", log.read_bytes()[start:])):
             assert self.process.poll() is None, log.read_text()
             time.sleep(0.05)
@@ -55,13 +58,13 @@ class Replica:
 
     def planned_runs(self, key, steps, count):
         with onplan.Client(url=self.url, api_key=key) as client:
-            sessions = [client.session() for _ in range(count)]
+            sessions = [client.session(ttl=86_400) for _ in range(count)]
             for session in sessions:
                 session.start_plan(steps)
             return [session.run for session in sessions]
 
-    def _command(self, *words):
-        return [sys.executable, "-m", "onplan", *words, "--config", str(self.config)]
+    def command(self, *words):
+        return [self.python, "-m", "onplan", *words, "--config", str(self.config)]
 
 
 def new_http(key):
