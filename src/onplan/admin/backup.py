@@ -101,6 +101,7 @@ def _copy_unconfirmed(tx: Transaction, source: Transaction, keys: KeyRing, progr
         last = tx.log.get(copied.size)
         tx.metadata.set("backed_up", iso_time(record_of(last).time.timestamp() if last and last.body else time.time()))
     tx.api_keys.suspend_all()
+    tx.outbox.clear()  # the installation that was copied goes on to send these
     return copied
 
 

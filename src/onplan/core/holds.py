@@ -150,7 +150,6 @@ class Hold(Struct, frozen=True, kw_only=True):
     """The person whose denial `denied_by`, a program, passed on."""
     note: str | None = None
     """What the person who denied it wrote for the agent."""
-    denials_undone: int = 0
 
     def at(self, now: float) -> "Hold":
         """The hold as it is at that time. Expiry follows from the time, whether or not it is stored."""
@@ -169,16 +168,6 @@ class Hold(Struct, frozen=True, kw_only=True):
     @property
     def whose(self) -> JsonObject:
         return {"run": self.run, "agent": self.agent, "user": self.user, "tenant": self.tenant}
-
-    def follows(self, earlier: "Hold") -> bool:
-        """Whether this hold still has every answer and requirement of its earlier version.
-
-        Only taking a denial back removes answers, and that is counted.
-        """
-        if self.denials_undone != earlier.denials_undone:
-            return self.denials_undone > earlier.denials_undone
-        had, has = ({*hold.approvers, *hold.requirements, *hold.delegators} for hold in (earlier, self))
-        return had <= has and earlier.denied_by in (None, self.denied_by)
 
     def owner_name(self, approver: Approver) -> str | None:
         """The name under which this is the approver's own call, if it is.
@@ -238,7 +227,7 @@ class Hold(Struct, frozen=True, kw_only=True):
                 "Otherwise it ends when the hold expires."
             )
         unanswered = {"approvers": (), "plan_approved": False, "denied_by": None, "denied_for": None, "note": None}
-        return self.after("undo", **unanswered, asked=False, expires=lapses, denials_undone=self.denials_undone + 1)
+        return self.after("undo", **unanswered, asked=False, expires=lapses)
 
     def _why_not(self, approver: Approver, requirement: Requirement) -> str:
         if approver.in_host:

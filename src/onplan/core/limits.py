@@ -94,7 +94,8 @@ MAX_RUN_CREDENTIALS = 1024
 MAX_CHARS_SEARCHED_FOR_CREDENTIALS = 1_000_000
 
 # For each entry of `notify`.
-MAX_WAITING_NOTICES = 256
+MAX_WAITING_NOTICES = 10_000
+NOTICE_HOURS = 24
 
 # `checks`: how many there may be, what one is given, and what it may answer.
 MAX_CHECKS = 16

@@ -51,6 +51,7 @@ class LocalMode:
 
     async def start(self) -> None:
         self._server_set.apply_config()
+        self.installation.outbox.watch()
 
     async def close(self) -> None:
         if self._expiry:

@@ -20,6 +20,7 @@ class Housekeeping:
         self._pruned_before = 0.0
         self._cleared = 0
         self._sweeper = lost_outcomes.Sweeper(installation)
+        installation.outbox.watch()
         self._expiry = ExpiryWatcher(installation)  # on its own thread, since pruning can take minutes
         self._thread = threading.Thread(target=self._work, name="onplan-housekeeping", daemon=True)
         self._thread.start()

@@ -131,5 +131,14 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "ALTER TABLE waits ADD COLUMN run TEXT",
         "CREATE INDEX waits_by_run ON waits (run) WHERE state = 'waiting'",
         "ALTER TABLE keyed_calls ADD COLUMN awaited INTEGER NOT NULL DEFAULT 0",
+        """CREATE TABLE outbox (
+            target TEXT NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL, hold TEXT NOT NULL, position INTEGER NOT NULL,
+            made REAL NOT NULL, due REAL NOT NULL, paused_until REAL NOT NULL DEFAULT 0, claim TEXT,
+            tries INTEGER NOT NULL, failure TEXT, body TEXT NOT NULL, PRIMARY KEY (target, id)
+        ) STRICT""",
+        "CREATE INDEX outbox_by_hold ON outbox (hold, target, position)",
+        "CREATE INDEX outbox_by_due ON outbox (target, due)",
+        "CREATE INDEX outbox_by_age ON outbox (target, made, name)",
+        "CREATE INDEX outbox_pauses ON outbox (target, paused_until) WHERE paused_until > 0",
     ),
 )

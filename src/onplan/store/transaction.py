@@ -19,6 +19,7 @@ from onplan.store.tables.idempotency import Idempotency
 from onplan.store.tables.labels import Labels
 from onplan.store.tables.maintenance import Maintenance
 from onplan.store.tables.metadata import Metadata
+from onplan.store.tables.outbox import Outbox
 from onplan.store.tables.pins import Pins
 from onplan.store.tables.plans import Plans, Unsaved
 from onplan.store.tables.rates import Rates
@@ -60,6 +61,7 @@ class Transaction:
         self.used_tickets = UsedTickets(sql)
         self.idempotency = Idempotency(sql, self.changes)
         self.hook_calls = HookCalls(sql)
+        self.outbox = Outbox(sql)
         self.metadata = Metadata(sql)
         self.clock = Clock(sql)
         self.maintenance = Maintenance(sql)

@@ -23,16 +23,15 @@ def test_the_call_waits_again_without_its_earlier_approval(installation):
     with pytest.raises(HoldError, match="no denial to take back"):
         answer(people, "Ann", "undo_denial", hold)
     people.approve(hold, "Ann")
-    denied = people.deny(hold, "Ann")
+    people.deny(hold, "Ann")
     assert outcome(session.check("app__send", MAIL)) == ("block", "denied")
 
     waiting = answer(people, "Bob", "undo_denial", hold)
     assert (waiting.state, waiting.approvers, waiting.denied_by) == ("pending", (), None)
-    assert (waiting.follows(denied), denied.follows(waiting)) == (True, False)
     assert hold_of(session) == hold
     record = installation.records("answer")[-1]
     assert (record["answer"], record["by"], record["detail"]) == ("undo", "Bob", "Ann's denial was taken back")
-    assert sorted(notice["type"] for notice in hook.verified(3)) == ["hold.denied", "hold.opened", "hold.opened"]
+    assert [notice["type"] for notice in hook.verified(3)] == ["hold.opened", "hold.denied", "hold.opened"]
     people.approve(hold, "Ann")
     assert outcome(session.check("app__send", MAIL)) == ("allow", "approved")
 

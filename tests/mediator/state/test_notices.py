@@ -9,7 +9,6 @@ from standardwebhooks import Webhook, WebhookVerificationError
 
 import onplan
 from onplan.core.holds import Approver
-from onplan.core.limits import MAX_WAITING_NOTICES
 from onplan.mediator.admission import approvals
 from tests.installation import eventually
 from tests.mediator.admission.test_approvers import Approvers
@@ -146,36 +145,25 @@ def test_a_failed_notice_is_recorded_and_loses_no_hold_and_no_secret(installatio
         hold = hold_of(client.session(unplanned="ask"), args=args)
 
     assert [len(receiver.got) for receiver in (broken, gone, moved, chat, good)] == [3, 1, 1, 3, 1]
+    assert sum(record.levelno == logging.WARNING and hold in record.getMessage() for record in caplog.records) == 4
+    stored = b"".join(file.read_bytes() for file in installation.state.glob("onplan.db*")).decode("latin-1")
+    installation.sql("UPDATE outbox SET made = made - 90000")
+    with installation.client():
+        eventually(lambda: not installation.count("outbox"))
     failures = {
         record["target"]: record["detail"] for record in installation.records("notice") if record["hold_id"] == hold
     }
     assert failures == {
-        "notify[0] (webhook)": "it answered HTTP 500",
+        "notify[0] (webhook)": "it was not delivered in 24 hours (it answered HTTP 500)",
         "notify[1] (webhook)": "it answered HTTP 410",
         "notify[2] (webhook)": "it answered HTTP 302",
-        "notify[3] (mmost)": "the service cannot be reached, or refused it",
+        "notify[3] (mmost)": "it was not delivered in 24 hours (the service cannot be reached, or refused it)",
     }
-    assert sum(record.levelno == logging.WARNING and hold in record.getMessage() for record in caplog.records) == 4
-    stored = b"".join(file.read_bytes() for file in installation.state.glob("onplan.db*")).decode("latin-1")
     assert hold in stored
     assert not re.search(f"{TOKEN}|{SECRET[6:30]}|{broken.address}|{chat.address}", caplog.text + stored)
 
     Approvers(installation).approve(hold, "Ann")
     assert not installation.session(unplanned="ask").dispatch("app__send", args).is_error
-
-
-def test_a_target_that_hangs_holds_up_nothing_and_its_queue_is_bounded(installation):
-    hung, good = Receiver(installation), Receiver(installation)
-    hung.answering.clear()
-    count = MAX_WAITING_NOTICES + 2
-    with installation.configure(notify=[hung.webhook(), good.webhook()], max_pending_holds=count).client() as client:
-        session = client.session(unplanned="ask")
-        holds = [hold_of(session, "app__pay", {"amount": amount}) for amount in range(count)]
-        assert [notice["data"]["id"] for notice in good.verified(count)] == holds
-    why = {record["hold_id"]: record["detail"] for record in installation.records("notice")}
-    assert why.keys() == set(holds)
-    assert [hold for hold in holds if "wait for it already" in why[hold]] == holds[-2:]
-    assert "onplan ended" in why[holds[0]]
 
 
 def test_hostile_names_make_no_markup_mention_or_link(installation):

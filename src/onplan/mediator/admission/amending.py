@@ -82,7 +82,7 @@ class Amending:
             tx.plans.set_unshown(plan.signed.id, changes.unshown)
             vouching.catch_up(tx, plan.signed, backing.signed.id, lineage.steps)
         if hold:
-            send_notices(installation, hold, now)
+            send_notices(installation, tx, hold, now)
         return self._declared(plan, hold)
 
     def _is_approved(self, call: Call, now: float) -> bool:

@@ -103,14 +103,10 @@ class Answerer(msgspec.Struct, frozen=True):
     approver: Approver
     via: Via
 
-    def approve(
-        self, tx: Transaction, hold_id: str, *, plan: bool = False, tool: bool = False, notifies: bool = True
-    ) -> Hold:
+    def approve(self, tx: Transaction, hold_id: str, *, plan: bool = False, tool: bool = False) -> Hold:
         """Adds one approval. `plan` also vouches for the hold's plan, and `tool` allows the tool for the hold's run.
 
         The approval of an amendment's hold is that of its plan.
-
-        A transaction that may begin again passes `notifies=False`, and sends the notices at its end.
         """
         installation, now = self.installation, time.time()
         hold = find(tx, hold_id, now) if plan or tool else successor(tx, find(tx, hold_id, now), now)
@@ -130,8 +126,8 @@ class Answerer(msgspec.Struct, frozen=True):
                 raise HoldError(f"Hold {hold.id} is for a {hold.kind}, not a tool. Approve it without the tool.")
             tx.runs.approve_tool(hold.run, hold.tool)
         self._save(tx, hold, answer="approve", plan=hold.plan if plan else None, whole_tool=tool)
-        if notifies and hold.state == "approved":
-            send_notices(installation, hold, now)
+        if hold.state == "approved":
+            send_notices(installation, tx, hold, now)
         return hold
 
     def approve_always(self, tx: Transaction, hold_id: str, *, plan: bool = False, tool: bool = False) -> Hold:
@@ -158,7 +154,7 @@ class Answerer(msgspec.Struct, frozen=True):
         for approval in tx.standing.of_hold(hold.id):  # the person has changed their mind
             standing.revoke(self.installation, tx, approval.id, self.approver.name, self.via)
         self._save(tx, hold, answer="deny", note=note)
-        send_notices(self.installation, hold, now)
+        send_notices(self.installation, tx, hold, now)
         return hold
 
     def deny_waiting(self, tx: Transaction, hold_ids: Iterable[str], note: str | None) -> list[Hold]:
@@ -174,7 +170,7 @@ class Answerer(msgspec.Struct, frozen=True):
         hold = without_denial(self.installation, tx, denied, self.approver, now)
         self._save(tx, hold, answer="undo", detail=f"{denied.denied_by}'s denial was taken back")
         if hold.state == "pending":
-            send_notices(self.installation, hold, now)
+            send_notices(self.installation, tx, hold, now)
         return hold
 
     def _approve_plan(self, tx: Transaction, hold: Hold, now: float) -> Hold:

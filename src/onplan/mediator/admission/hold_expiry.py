@@ -7,6 +7,7 @@ event, each long-running process looks for such holds. The first to store a hold
 import threading
 import time
 from contextlib import suppress
+from functools import partial
 
 from onplan.core.errors import StoreError
 from onplan.core.holds import Hold
@@ -29,7 +30,7 @@ def end_unanswered(
     now = time.time()
     ended = hold.after("overtake" if ending == "overtaken" else "lapse", expires=now, replaced_by=replaced_by)
     tx.holds.save(ended)
-    send_notices(installation, ended, now, ending=ending)
+    send_notices(installation, tx, ended, now, ending=ending)
 
 
 def is_wanted(installation: Installation) -> bool:
@@ -60,8 +61,7 @@ class ExpiryWatcher:
     def _announce(self) -> None:
         store = self._installation.store
         if store.peek(_lapsed):  # most passes find nothing, and so take no lock
-            for hold in store.write(_store_as_expired).result():
-                send_notices(self._installation, hold, hold.expires, ending="timeout")
+            store.write(partial(_store_as_expired, self._installation)).result()
 
 
 def _lapsed(tx: Transaction) -> list[Hold]:
@@ -69,8 +69,7 @@ def _lapsed(tx: Transaction) -> list[Hold]:
     return tx.holds.lapsed_unanswered(now - _LOOK_BACK_SECONDS, now, _HOLDS_PER_PASS)
 
 
-def _store_as_expired(tx: Transaction) -> list[Hold]:
-    holds = [hold.after("lapse") for hold in _lapsed(tx)]
-    for hold in holds:
+def _store_as_expired(installation: Installation, tx: Transaction) -> None:
+    for hold in [each.after("lapse") for each in _lapsed(tx)]:
         tx.holds.save(hold)
-    return holds
+        send_notices(installation, tx, hold, hold.expires, ending="timeout")

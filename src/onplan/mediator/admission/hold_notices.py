@@ -4,9 +4,10 @@ import threading
 
 from onplan.config.model import NoticeEvent, NoticeTarget
 from onplan.core.holds import Hold, State
-from onplan.mediator.state.installation import Installation, logger
+from onplan.mediator.state.installation import Installation
 from onplan.mediator.state.notices.notice import Ending, notice_of
-from onplan.mediator.state.notices.outbox import QueuedNotice
+from onplan.mediator.state.notices.outbox import StoredNotice
+from onplan.store import Transaction
 
 _EVENTS: dict[State, NoticeEvent] = {
     "pending": "opened",
@@ -28,35 +29,14 @@ def tell_the_desktop(installation: Installation, hold_id: str, kind: str, name: 
         threading.Thread(target=desktop.show_hold, args=(installation.config, hold_id, kind, name), daemon=True).start()
 
 
-def send_notices(installation: Installation, hold: Hold, now: float, *, ending: Ending | None = None) -> None:
-    """Call it in the transaction that gives the hold its state. Nothing is sent unless that commits.
+def send_notices(
+    installation: Installation, tx: Transaction, hold: Hold, now: float, *, ending: Ending | None = None
+) -> None:
+    """Call it in the transaction that gives the hold its state. The notices are stored with it, or not at all.
 
     An expired hold is announced only if it was pending, and `ending` says how it ended. A hold that the host asks its
     own user about is never announced.
     """
-    if hold.asked:
-        return
-    event = _EVENTS[hold.state]
-    targets = targets_for(installation, event)
-    if not targets:
-        return
-
-    def is_committed() -> bool:
-        # This uses a write, because only a write is sure to run after the transaction that announced the hold.
-        stored = installation.store.write(lambda tx: tx.holds.as_stored(hold.id)).result()
-        if stored and stored.asked:  # it was put to the host later in the same transaction
-            return False
-        if stored and event == "expired":  # a transaction that began again has ended the hold at another time
-            return (stored.state, stored.expires) == (hold.state, hold.expires)
-        return stored is not None and stored.follows(hold)
-
-    def failed(target: NoticeTarget, why: str) -> None:
-        message = "onplan: %s got no notice of hold %s: %s. The hold stands. Try the target with `onplan notify test`."
-        logger.warning(message, target.name, hold.id, why)
-        facts = {**hold.whose, "tool": hold.tool, "hold_id": hold.id, "event": event, "target": target.name}
-        installation.write_behind(lambda tx: installation.record(tx, "notice", **facts, status="failed", detail=why))
-
-    notice = notice_of(hold, event, installation.console_url, installation.config.masker, now, ending)
-    queued = QueuedNotice(notice, is_committed, failed)
-    for target in targets:
-        installation.outbox.post(target, queued)
+    if not hold.asked and targets_for(installation, event := _EVENTS[hold.state]):
+        notice = notice_of(hold, event, installation.console_url, installation.config.masker, now, ending)
+        installation.outbox.post(tx, hold.id, StoredNotice(notice, event, {**hold.whose, "tool": hold.tool}))

@@ -69,7 +69,7 @@ def open_or_join(
     if hold != stored:
         tx.holds.save(hold)
     if stored is None or stored.state != "pending" or stored.id != hold.id:
-        send_notices(installation, hold, facts.now)
+        send_notices(installation, tx, hold, facts.now)
     message = f"{decision.message} Tell the user that hold {hold.id} waits for their answer."
     return replace(decision, message=message, hold_id=hold.id), hold
 

@@ -56,7 +56,7 @@ class Installation:
         self.config = config
         self.keys, self.store = open_state(config.state_dir, config.database_url)
         self.own_files = OwnFiles(config)
-        self.outbox = Outbox()
+        self.outbox = Outbox(self)
         self.own_url: str | None = None
         """Where this process serves the console, if it does."""
         self.project: str | None = None
@@ -92,6 +92,7 @@ class Installation:
             raise ConfigError("`database_url` and `state_dir` cannot change while onplan runs. Restart it.")
         self.config, self.own_files = config, OwnFiles(config, self.own_files)
         logs.mask_with(config.masker)
+        self.outbox.follow_config()
         self.warn_of_observe_mode()
 
     def warn_of_observe_mode(self) -> None:

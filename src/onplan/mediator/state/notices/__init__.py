@@ -1,4 +1,4 @@
 """Tells people that a hold waits, through Apprise, signed webhooks and the desktop.
 
-A notice never carries a call's arguments, and is sent only once its hold is stored.
+A notice never carries a call's arguments. Except for the desktop's, it is stored with its event and sent from there.
 """

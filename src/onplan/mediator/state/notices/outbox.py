@@ -1,97 +1,87 @@
-"""`Outbox`: sends notices in the background."""
+"""`Outbox`: stores notices with the event that they tell of, and has them sent in the background."""
 
+import hmac
 import threading
-from collections import deque
-from collections.abc import Callable
-from typing import NamedTuple
+import time
+from collections import Counter
+from functools import partial
+from typing import TYPE_CHECKING
 
-from onplan.config.model import NoticeTarget
-from onplan.core.errors import StoreError
-from onplan.core.limits import MAX_WAITING_NOTICES
+from msgspec import Struct
+
+from onplan.config.model import NoticeEvent, NoticeTarget
+from onplan.core.jsonvalue import JsonObject, dumps
 from onplan.mediator.state.notices.notice import Notice
+from onplan.store import Transaction
+from onplan.store.tables.outbox import Delivery
 
-_RETRY_PAUSES = (1, 5)
-_FLUSH_SECONDS = 5
+if TYPE_CHECKING:
+    from onplan.mediator.state.installation import Installation
+    from onplan.mediator.state.notices.sender import Sender
 
 
-class QueuedNotice(NamedTuple):
+class StoredNotice(Struct, frozen=True):
+    """The body of a row of the outbox."""
+
     notice: Notice
-    is_committed: Callable[[], bool]
-    """Waits until the transaction that caused the notice has ended, and returns whether it committed."""
-    failed: Callable[[NoticeTarget, str], None]
+    event: NoticeEvent
+    facts: JsonObject
+    """What a record says of its hold, should the notice never arrive."""
 
 
 class Outbox:
-    """Sends notices, with retries. Each target has its own queue and thread, so a dead one delays nothing else."""
+    """Each target has a sender with its own thread, so a dead one delays no other.
 
-    def __init__(self) -> None:
-        self._queues: dict[NoticeTarget, deque[QueuedNotice]] = {}
-        self._changed = threading.Condition()
-        self._closing = threading.Event()
+    A sender starts with the first notice for its target, or with `watch`. Until then nothing is read.
+    """
 
-    def post(self, target: NoticeTarget, queued: QueuedNotice) -> None:
-        """Never blocks and never raises."""
-        with self._changed:
-            queue = self._queues.get(target)
-            if queue is None:
-                self._start(target, queued)
-            elif len(queue) < MAX_WAITING_NOTICES:
-                queue.append(queued)
-            else:
-                queued.failed(target, f"{MAX_WAITING_NOTICES} notices wait for it already")
+    def __init__(self, installation: "Installation") -> None:
+        self._installation = installation
+        self._senders: dict[str, Sender] = {}
+        self._lock = threading.Lock()
+        self._is_watching = self._is_closed = False
+
+    def targets(self) -> dict[str, NoticeTarget]:
+        """The config's targets, by the key of their rows. A new secret or place in the list keeps the key."""
+        secret, seen = self._installation.keys.sightings, Counter[str]()
+        targets = {}
+        for target in self._installation.config.notify:
+            seen[target.url] += 1
+            named = f"notice target {seen[target.url]} {target.url}".encode(errors="surrogatepass")
+            targets[hmac.digest(secret, named, "sha256")[:16].hex()] = target
+        return targets
+
+    def post(self, tx: Transaction, hold_id: str, stored: StoredNotice) -> None:
+        """Adds a row for each target that wants the event. It reads nothing and takes no lock."""
+        body, now = dumps(stored), time.time()
+        for key, target in self.targets().items():
+            if stored.event in target.events:
+                tx.outbox.add(Delivery(key, stored.notice.id, target.name, hold_id, now, body))
+                tx.after_commit(partial(self._wake, key, hold_id))
+
+    def watch(self) -> None:
+        """For a process that stays: it also sends what other processes have left."""
+        self._is_watching = True
+        self.follow_config()
+
+    def follow_config(self) -> None:
+        if self._is_watching:
+            for key in self.targets():
+                self._wake(key)
 
     def close(self) -> None:
-        """Waits a few seconds for the queued notices, retrying with no pause. The rest are reported as failed."""
-        self._closing.set()
-        with self._changed:
-            self._changed.wait_for(lambda: not self._queues, _FLUSH_SECONDS)
-            for target, queue in self._queues.items():
-                while queue:
-                    queue.popleft().failed(target, "onplan ended before it got an answer")
-            self._queues.clear()
+        """Waits a few seconds at most for what is due. The rest stays stored for the next process."""
+        with self._lock:
+            self._is_closed = True
+        deadlines = [(sender, sender.finish()) for sender in self._senders.values()]
+        for sender, deadline in deadlines:
+            sender.stop(deadline)
 
-    def _start(self, target: NoticeTarget, queued: QueuedNotice) -> None:
-        queue = deque([queued])
-        thread = threading.Thread(target=self._drain, args=(target, queue, queued), name="onplan-notices", daemon=True)
-        try:
-            thread.start()
-        except RuntimeError:
-            queued.failed(target, "no thread could be started for it")
-        else:
-            self._queues[target] = queue
+    def _wake(self, key: str, hold_id: str | None = None) -> None:
+        from onplan.mediator.state.notices.sender import Sender  # most processes send nothing
 
-    def _drain(self, target: NoticeTarget, queue: deque[QueuedNotice], queued: QueuedNotice) -> None:
-        """A letter stays in its queue until it is dealt with, so that `close` knows of it."""
-        while True:
-            failure = self._deliver(target, queued)
-            with self._changed:
-                if not queue:  # `close` has given up on it
-                    return
-                queue.popleft()
-                if failure:
-                    queued.failed(target, failure)
-                if not queue:
-                    del self._queues[target]
-                    self._changed.notify_all()
-                    return
-                queued = queue[0]
-
-    def _deliver(self, target: NoticeTarget, queued: QueuedNotice) -> str | None:
-        """Returns why it failed, if it did."""
-        from onplan.mediator.state.notices.sending import Undelivered, send  # urllib is slow to load
-
-        try:
-            if not queued.is_committed():
-                return None
-        except StoreError:
-            return "the database cannot say whether its hold was stored"
-        pauses = list(_RETRY_PAUSES)
-        while True:
-            try:
-                send(target, queued.notice)
-            except Undelivered as failure:
-                if failure.is_permanent or not pauses:
-                    return str(failure)
-                self._closing.wait(pauses.pop(0))
-            else:
-                return None
+        with self._lock:
+            if not self._is_closed:
+                if key not in self._senders:
+                    self._senders[key] = Sender(self._installation, key)
+                self._senders[key].wake(hold_id)
