@@ -19,6 +19,7 @@ from onplan.mediator.state.installation import Installation
 from onplan.mediator.state.timestamps import iso_time
 from onplan.store import Store, Transaction, open_state
 from onplan.store.folder import DATABASE_FILE, KEY_FILE, folder_lock, has_content, is_set_up, postgres
+from onplan.store.joining import join_all
 from onplan.store.keyring import KeyRing
 from onplan.store.sqlite import Sqlite
 from onplan.store.tables.records import record_of
@@ -79,6 +80,7 @@ def confirm(installation: Installation, tx: Transaction, by: str) -> None:
     """Lets calls run again after a restore, and the backup's API keys work. Earlier tickets and sign-ins end."""
     if not tx.metadata.get("backed_up"):
         raise OnplanError("No restore waits to be confirmed.")
+    tx.maintenance.lock_all()
     _end_plans_and_holds(tx)  # the backup's folder may have been put in place without `restore`
     tx.api_keys.resume_all()
     tx.metadata.set("backed_up", "")
@@ -159,10 +161,12 @@ def _carry_holds_over(tx: Transaction, old: Config, new: Config) -> None:
 
 def _copy(tx: Transaction, source: Transaction, keys: KeyRing, progress: Progress) -> Checkpoint:
     """Copies every table, and verifies the copy's audit log. A failure raises, which rolls the copy back."""
-    if tx.log.size():
+    tx.maintenance.lock_all()
+    if tx.log.size() or tx.pending.oldest(1):
         raise OnplanError(f"The database to copy to has records already. {_MAKE_ROOM}")
     with progress("Copying", source.log.size()) as reached:
         tx.maintenance.copy_from(source.maintenance, reached)
+    join_all(tx)
     with progress("Verifying", tx.log.size()) as reached:
         return verify_log.verify(tx, keys.log, None, reached)
 

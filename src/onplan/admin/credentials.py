@@ -37,5 +37,6 @@ def revoke(installation: Installation, tx: Transaction, name: str, by: str) -> N
 
 
 def rotate(installation: Installation, tx: Transaction, by: str) -> None:
+    tx.require_log()  # it also has the transaction begin, so that no other process rotates meanwhile
     installation.keys.rotate()
     installation.record(tx, "key", event="rotated", by=by)

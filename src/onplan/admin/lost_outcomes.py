@@ -11,6 +11,7 @@ import msgspec
 
 from onplan.mediator.state.installation import Installation
 from onplan.store import Transaction
+from onplan.store.joining import join_all
 from onplan.store.tables.log import LogEntry
 from onplan.store.tables.records import record_of
 
@@ -108,6 +109,8 @@ class Sweeper:
     def _record_overdue(self, tx: Transaction, stored: str | None, swept: _Progress, overdue: set[int]) -> None:
         if tx.metadata.get("swept") != stored:  # another process has swept meanwhile
             return
+        if overdue:
+            join_all(tx)  # an outcome may be waiting
         while overdue and (batch := tx.log.batch(swept.through + 1, tx.log.size())):
             self._follow(swept, batch)
         for request_id in [request_id for request_id, (_, record) in swept.open.items() if record in overdue]:

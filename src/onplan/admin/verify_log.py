@@ -15,6 +15,7 @@ from onplan.store import Transaction
 from onplan.store.tables.log import LogEntry
 
 _PROGRESS_RECORDS = 1000
+_START_BYTES = 90  # a record's kind comes within these, and nothing that a user wrote does
 
 
 class AuditFailure(OnplanError):
@@ -40,6 +41,8 @@ def verify(tx: Transaction, keys: LogKeys, kept: Checkpoint | None, progress: Ca
         tree.append(entry.leaf)
         if dropped and b'"retention"' in entry.body and (record := json.loads(entry.body))["kind"] == "retention":
             droppable = max(droppable, record["through"])
+        if b'"kind":"tampering"' in entry.body[:_START_BYTES]:
+            raise AuditFailure(f"record {entry.id} says that {json.loads(entry.body)['detail']}")
         if tree.size % _PROGRESS_RECORDS == 0:
             progress(tree.size)
         if kept and kept.size == tree.size and kept.root != tree.root():
@@ -53,6 +56,8 @@ def verify(tx: Transaction, keys: LogKeys, kept: Checkpoint | None, progress: Ca
         raise AuditFailure(f"it was rolled back to {tree.size} records, and the checkpoint shows {kept.size}")
     if head is None or (head.size, head.root()) != (tree.size, tree.root()):
         raise AuditFailure(f"its head was edited, so record {tree.size + 1} and later ones may have been removed")
+    if any(record.generation > tx.keys.log.generation for record in tx.pending.oldest(1)):
+        raise AuditFailure("the next record to join it was edited, or sealed with a key that keys.json lacks here")
     return Checkpoint(tree.size, tree.root())
 
 

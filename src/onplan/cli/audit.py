@@ -93,7 +93,7 @@ def verify(
         earlier = _read_checkpoint(kept, installation.keys.log) if kept else None
         with progress_bar("Verifying", tx.log.size()) as reached:
             found = verify_log.verify(tx, installation.keys.log, earlier, reached)
-        size = installation.store.peek(lambda latest: latest.log.size())
+        size = installation.store.log_size()
     say(verify_log.in_words(found, size, time.time()), "green")
     if not found.size:
         folder = installation.config.state_dir
@@ -126,7 +126,7 @@ def export(
         what = {"tool": tool, "action": action, "status": status, "kind": kind}
         search = audit_search.search_of(words, who | what, (start, end, last), incomplete=incomplete)
         if search.is_everything:
-            size = installation.store.peek(lambda tx: tx.log.size())
+            size = installation.store.log_size()
             batches = export_log.batches(installation.store, size)
         else:
             ids = _found_ids(installation, search)

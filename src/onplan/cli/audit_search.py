@@ -79,7 +79,7 @@ def indexed(
         with index.read():  # makes the file, which then notes how far retention has come
             pass
         retention.clear_index(installation)
-        size = installation.store.peek(lambda tx: tx.log.size())
+        size = installation.store.log_size()
         with progress_bar("Indexing the log", size) as reached:
             while not index.catch_up(_PROGRESS_SECONDS, size):
                 with index.read() as reader:

@@ -166,7 +166,7 @@ def _replayed(
     targets = Targets.pinned(installation, draft)
     for warning in unmatched_rules.warnings(draft, targets.catalogue):
         complain(f"onplan: {warning}")
-    decide_again, last = Replay(installation, targets).decide_again, installation.store.peek(lambda tx: tx.log.size())
+    decide_again, last = Replay(installation, targets).decide_again, installation.store.log_size()
     # A local time near the year 1 or 9999 may have no timestamp, so the year is clamped.
     start = since.replace(year=min(max(since.year, 1972), 9996)).timestamp() if since else 0
     needs_all = draft.policy.reads_run_labels or any(rule.rate for rule in draft.policy.rules)

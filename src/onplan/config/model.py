@@ -194,6 +194,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     default_rules: bool = True
     protected_paths: ProtectedPaths = ProtectedPaths()
     audit_retention_days: Count | None = None
+    database_pool: Count = 16
+    """The most connections with which one process writes to PostgreSQL."""
     desktop_notices: bool | tuple[str, ...] = True
     """Whether a host's hold raises a notice on the desktop, or the command that shows one."""
     approve_in_host: bool | tuple[str, ...] | None = None

@@ -43,7 +43,7 @@ def exported(
 ) -> Iterator[bytes]:
     yield export_log.heading(kind)
     if search.is_everything:
-        batches = export_log.batches(store, store.peek(lambda tx: tx.log.size()))
+        batches = export_log.batches(store, store.log_size())
     else:
         with index.read() as reader:
             batches = export_log.batches_of(store, reader.select(search).record_ids())

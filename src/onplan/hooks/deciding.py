@@ -21,14 +21,16 @@ def answer(installation: Installation, event: Event) -> Answer:
     if event.moment in ("start", "prompt", "stop"):
         return _between_turns(installation, scope, event)
     if event.moment == "folder_added":
-        installation.store.write(lambda tx: session_notes.note_folder(tx, scope.run, event)).result()
+        installation.store.write(lambda tx: session_notes.note_folder(tx, scope.run, event), run=scope.run).result()
         return Answer()
     if event.moment == "permission":
-        is_approved = installation.store.write(lambda tx: sandbox_prompt.take_approval(tx, scope.run, event)).result()
+        is_approved = installation.store.write(
+            lambda tx: sandbox_prompt.take_approval(tx, scope.run, event), run=scope.run
+        ).result()
         return APPROVED if is_approved and not sandbox_prompt.user_may_want_it(event) else Answer()
     if tools.is_internal(event):
         if event.moment == "after" and event.tool in tools.STARTS_AN_AGENT:
-            installation.store.write(lambda tx: session_notes.note_agent(tx, scope.run, event)).result()
+            installation.store.write(lambda tx: session_notes.note_agent(tx, scope.run, event), run=scope.run).result()
         return Answer()
     peek = installation.store.peek
     if event.tool == "SendMessage" and peek(lambda tx: session_notes.is_message_within(tx, scope.run, event)):
@@ -61,7 +63,7 @@ def _between_turns(installation: Installation, scope: Scope, event: Event) -> An
         if event.text("source") != "compact":  # that happens in the middle of a turn
             host_questions.end_unanswered(installation, tx, scope.run, time.time())
 
-    installation.store.write(work).result()
+    installation.store.write(work, run=scope.run).result()
     if event.moment != event.dialect.guidance_moment:
         return Answer()
     return Answer("context", guidance(event, has_sandbox=scope.has_sandbox))

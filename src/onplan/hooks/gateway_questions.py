@@ -56,7 +56,7 @@ class GatewayCall(IncomingCall):
                 await (self._try_the_plan() if self.request.name == plan_tool.NAME else self._try_the_call())
         if self._question:
             return Answer("ask", self._question)
-        await self.installation.write(self._announce)
+        await self.installation.write(self._announce, run=self.scope.run)
         if not may_skip_its_prompt(self.installation.config, self._event):
             return Answer()
         if self.request.name == plan_tool.NAME:
@@ -107,10 +107,11 @@ class GatewayCall(IncomingCall):
             raise _Undone(hold if hold and hold.state == "pending" else None)
 
         try:
-            await installation.write_prepared(scope.caller.key, attempt)
+            await installation.write_prepared(scope.caller.key, attempt, run=scope.run)
         except _Undone as undone:
             if undone.hold:  # its plan was undone with it, and is stored only if it arrives
-                await installation.write(partial(self._ask, hold=replace(undone.hold, plan=None, first_plan=None)))
+                hold = replace(undone.hold, plan=None, first_plan=None)
+                await installation.write(partial(self._ask, hold=hold), run=scope.run)
 
     def _ask(self, tx: Transaction, hold: Hold) -> None:
         self._question = question_about(self.installation, tx, hold, self.scope.run)

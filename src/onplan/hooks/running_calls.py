@@ -19,11 +19,15 @@ _LONGEST_WAIT_SECONDS = 45
 
 
 async def answer_about_call(installation: Installation, event: Event) -> Answer:
-    if event.is_escalation and await installation.write(HostCall(installation, event).take_approval):
+    if event.is_escalation and await _takes_approval(HostCall(installation, event)):
         return Answer()  # Codex's own question follows, so a second hold would ask twice
     if event.moment == "before":
         return await _before_the_call(installation, event)
     return await _after_the_call(installation, event)
+
+
+async def _takes_approval(call: HostCall) -> bool:
+    return await call.installation.write(call.take_approval, run=call.scope.run)
 
 
 async def _before_the_call(installation: Installation, event: Event) -> Answer:
@@ -49,7 +53,7 @@ async def _after_the_call(installation: Installation, event: Event) -> Answer:
     from onplan.mediator.servers.sanitize import Screen
 
     call = HostCall(installation, event)
-    found = await installation.write_prepared(call.scope.caller.key, call.take_ticket)
+    found = await installation.write_prepared(call.scope.caller.key, call.take_ticket, run=call.scope.run)
     if found is None:
         return Answer()
     ticket, admission, hold = found

@@ -16,7 +16,7 @@ from onplan.core.structs import replace
 from onplan.core.text.wording import quoted
 from onplan.core.values.mentioned import Mentioned
 from onplan.mediator import outlook, rounds, spans
-from onplan.mediator.admission import conversation, host_questions, labelling, planning, preparing
+from onplan.mediator.admission import conversation, host_questions, labelling, planning, preparing, reading_ahead
 from onplan.mediator.admission.admit import admit, readmit
 from onplan.mediator.admission.admitted import Admission
 from onplan.mediator.admission.drafts import Declared, PlanDraft
@@ -98,19 +98,20 @@ class Mediator:
 
         # Always on a thread, since even a short pattern can take long to compile.
         draft = await installation.workers.run(scope.caller.key, read)
-        declared = await installation.write_prepared(scope.caller.key, store)
+        declared = await reading_ahead.write_in_run(installation, scope, store)
         if isinstance(declared, Decision):
             raise refusal(declared)
         signed = installation.plans.remember(declared.plan.signed)
         if how.delegate_to is None:
-            preparing.remember_plan(installation, scope, signed.id)
+            preparing.remember_plan(installation, scope, signed)
         return PlanOutcome(signed, outlook.message(declared, draft), declared.hold_id)
 
     async def join(self, scope: Scope, *, message_exposed: bool = False) -> tuple[str, SignedPlan | None]:
         """Enters the run, and returns its id with the plan that the session acts under."""
         installation = self.installation
-        return await installation.write_prepared(
-            scope.caller.key,
+        return await reading_ahead.write_in_run(
+            installation,
+            scope,
             lambda tx: planning.join(installation, tx, scope, time.time(), message_exposed=message_exposed),
         )
 
@@ -118,8 +119,8 @@ class Mediator:
         """What a planner may know: the run's earlier tasks, and the definitions that were accepted."""
         await self.server_set.refresh_all(skip_late=False)
         installation = self.installation
-        known = await installation.write_prepared(
-            scope.caller.key, partial(conversation.read, installation, scope=scope)
+        known = await reading_ahead.write_in_run(
+            installation, scope, partial(conversation.read, installation, scope=scope)
         )
         for task in known.tasks:
             task.steps = [
@@ -229,7 +230,7 @@ class Mediator:
         if ticket is None:
             raise BadTicket("requestState")
         entry = incoming.entry = (await self.find(replace(request, server=ticket.record_fields["server"]))).entry
-        admission = await installation.write_prepared(scope.caller.key, lambda tx: ticket.claim(installation, tx))
+        admission = await ticket.claimed(installation, scope.caller.key)
         if admission is None:
             raise BadTicket("requestState")
         args = await self._readmit(scope, replace(request, pin=ticket.pin or None), entry, admission)

@@ -17,6 +17,7 @@ from onplan.mediator.admission import labelling
 from onplan.mediator.admission.admit import readmit
 from onplan.mediator.admission.admitted import Admission
 from onplan.mediator.admission.outcomes import Outcome, settle
+from onplan.mediator.admission.reading_ahead import write_in_run
 from onplan.mediator.admission.request import Request
 from onplan.mediator.admission.runs import Scope, enter, expose, identity
 from onplan.mediator.admission.tickets import BadTicket, Ticket, unsealed
@@ -105,7 +106,8 @@ async def hand_over(
         result["requestState"] = ticket.sealed(installation)
     await labelling.store_given(installation, admission.record_fields, context.given)
     installation.write_behind(
-        lambda tx: installation.record(tx, "round", **admission.record_fields, status=reply.result["resultType"])
+        lambda tx: installation.record(tx, "round", **admission.record_fields, status=reply.result["resultType"]),
+        run=admission.run,
     )
     return replace(reply, result=result)
 
@@ -147,7 +149,7 @@ async def task_request(
         result |= {"status": "failed", "error": {"code": messages.INTERNAL_ERROR, "message": str(outcome.error)}}
     given = context.given | outcome.given if outcome else context.given
     await _give(installation, scope, entry.target, given)
-    if outcome and (admission := await installation.write(lambda tx: ticket.claim(installation, tx))):
+    if outcome and (admission := await ticket.claimed(installation, scope.caller.key)):
         await settle(installation, admission, replace(outcome, seconds=time.time() - ticket.began, given=given))
     return link.name, {**result, "taskId": params["taskId"]} if "taskId" in result else result
 
@@ -164,7 +166,7 @@ async def _give(installation: Installation, scope: Scope, target: Target, given:
         labelling.add_given(installation, tx, fields, given)
 
     if given or target.labels:
-        await installation.write(work)
+        await write_in_run(installation, scope, work)
 
 
 async def _refuse_revoked(server_set: ServerSet, scope: Scope, ticket: Ticket) -> Decision:

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from onplan.store.store import Store
 from onplan.store.transaction import Transaction
-from onplan.store.writer import GROUP_SIZE, Job, Reads
+from onplan.store.writer import GROUP_SIZE, Job, Reads, lock_for
 
 T = TypeVar("T")
 Unclaimed = Callable[[Any, Exception | None], None]
@@ -47,7 +47,7 @@ class AsyncWriter:
     ) -> asyncio.Future[T]:
         """The work runs even if the future is cancelled. `unclaimed` then gets its result and error, on any thread."""
         future: asyncio.Future[T] = self.loop.create_future()
-        self._writer.enqueue(_LoopJob(work, self._report, run, reads, future=future, unclaimed=unclaimed))
+        self._writer.enqueue(_LoopJob(work, self._report, lock_for(run), reads, future=future, unclaimed=unclaimed))
         self._gathered += 1
         if self._gathered == 1:
             self.loop.call_soon(self._gather, _GATHER_ITERATIONS, self.loop.time() + _GATHER_SECONDS)

@@ -24,6 +24,7 @@ class CachedSql:
     def __init__(self, sql: Sql) -> None:
         self.connection = sql
         self.row, self.rows, self.scan, self.lock = sql.row, sql.rows, sql.scan, sql.lock
+        self.lock_tables = sql.lock_tables
         self.before_next_write: str | None = None
         """A statement to run once, ahead of the next one that writes."""
         self.writes = 0

@@ -11,7 +11,7 @@ from typing import IO
 from onplan.config.fsync import sync
 from onplan.core.errors import ConfigError, StoreError
 from onplan.store.keyring import KeyRing, create_keys, owner_only
-from onplan.store.sql import Database
+from onplan.store.sql import SharedDatabase
 from onplan.store.sqlite import Sqlite
 from onplan.store.store import Store
 
@@ -22,11 +22,11 @@ _LOCK_WAIT_SECONDS = 60
 _LOCK_POLL_SECONDS = 0.005
 
 
-def open_state(folder: Path, database_url: str | None = None) -> tuple[KeyRing, Store]:
+def open_state(folder: Path, database_url: str | None = None, pool_size: int = 1) -> tuple[KeyRing, Store]:
     key_file, file = folder / KEY_FILE, folder / DATABASE_FILE
     with folder_lock(folder):
         if database_url:
-            return _open_with_postgres(folder, database_url)
+            return _open_with_postgres(folder, database_url, pool_size)
         if not key_file.exists():
             _set_up(key_file, file)
         if not has_content(file):
@@ -73,12 +73,12 @@ def has_content(file: Path) -> bool:
     return file.exists() and file.stat().st_size > 0
 
 
-def postgres(url: str) -> Database:
+def postgres(url: str, pool_size: int = 1) -> SharedDatabase:
     try:
         from onplan.store.postgres import Postgres
     except ImportError:
         raise ConfigError("`database_url` needs psycopg. Install onplan with its extra `postgres`.") from None
-    return Postgres(url)
+    return Postgres(url, pool_size)
 
 
 def is_set_up(url: str) -> bool:
@@ -86,7 +86,7 @@ def is_set_up(url: str) -> bool:
         return connection.format_version() > 0
 
 
-def _open_with_postgres(folder: Path, url: str) -> tuple[KeyRing, Store]:
+def _open_with_postgres(folder: Path, url: str, pool_size: int) -> tuple[KeyRing, Store]:
     key_file, used = folder / KEY_FILE, folder / _USED_POSTGRES
     if has_content(folder / DATABASE_FILE):
         raise StoreError(
@@ -106,7 +106,7 @@ def _open_with_postgres(folder: Path, url: str) -> tuple[KeyRing, Store]:
     elif not key_file.exists():
         raise StoreError(f"{key_file} is missing, and the database needs it. Copy it from a replica or a backup.")
     keys = KeyRing(key_file)
-    store = Store(postgres(url), keys)
+    store = Store(postgres(url, pool_size), keys)
     used.touch(mode=0o600)
     return keys, store
 

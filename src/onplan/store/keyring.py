@@ -46,6 +46,11 @@ class KeyRing:
         self._loaded = _load(file)
 
     @property
+    def origin(self) -> str:
+        """The installation's name."""
+        return self._loaded.content.installation
+
+    @property
     def plans(self) -> PlanKeys:
         return self._current().plans
 

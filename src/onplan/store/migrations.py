@@ -123,6 +123,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX run_credentials_by_age ON run_credentials (at)",
     ),
     (
+        "ALTER TABLE audit ADD COLUMN reference INTEGER NOT NULL DEFAULT 0",
+        "CREATE INDEX audit_by_reference ON audit (reference) WHERE reference < 0",
+        """CREATE TABLE audit_pending (
+            arrival INTEGER PRIMARY KEY AUTOINCREMENT, stream TEXT NOT NULL, number INTEGER NOT NULL,
+            reference INTEGER NOT NULL, generation INTEGER NOT NULL, body TEXT NOT NULL, seal BLOB NOT NULL
+        ) STRICT""",
         """CREATE TABLE audit_streams (
             id TEXT PRIMARY KEY, joined INTEGER NOT NULL, seal BLOB NOT NULL
         ) STRICT, WITHOUT ROWID""",

@@ -128,6 +128,9 @@ class _Connection:
     def lock(self, name: str) -> None:
         """SQLite's own write lock covers everything."""
 
+    def lock_tables(self, tables: Sequence[str]) -> None:
+        """As `lock`."""
+
     def close(self) -> None:
         connections.enter(self)
         self._is_closed = True

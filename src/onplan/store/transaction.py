@@ -3,7 +3,8 @@
 import logging
 from collections.abc import Callable
 
-from onplan.core.errors import InvalidToken
+from onplan.core.errors import InvalidToken, StoreError
+from onplan.core.jsonvalue import JsonObject, encoded
 from onplan.core.plans.tokens import SignedPlan
 from onplan.store.cached_sql import CachedSql
 from onplan.store.keyring import KeyRing
@@ -20,6 +21,7 @@ from onplan.store.tables.labels import Labels
 from onplan.store.tables.maintenance import Maintenance
 from onplan.store.tables.metadata import Metadata
 from onplan.store.tables.outbox import Outbox
+from onplan.store.tables.pending import Pending, Stream
 from onplan.store.tables.pins import Pins
 from onplan.store.tables.plans import Plans, Unsaved
 from onplan.store.tables.rates import Rates
@@ -43,7 +45,10 @@ class Transaction:
     loaded_plans: dict[str, SignedPlan | InvalidToken] | None = None
     """Set for work that may use only the plans that were verified before it took the lock."""
 
-    def __init__(self, connection: Sql, keys: KeyRing) -> None:
+    def __init__(self, connection: Sql, keys: KeyRing, stream: Stream | None = None) -> None:
+        """With a `stream`, new records wait to join the log. Without, they join it in this transaction."""
+        self.keys = keys
+        self._stream = stream
         self.sql = sql = CachedSql(connection)
         self.changes = Changes(sql, self.after_commit)
         self.runs = Runs(sql)
@@ -66,7 +71,19 @@ class Transaction:
         self.clock = Clock(sql)
         self.maintenance = Maintenance(sql)
         self.log = log.Log(sql, keys)
+        self.pending = Pending(sql)
         self._after_commit: list[Callable[[], object]] = []
+
+    def record(self, record: JsonObject) -> int:
+        """Stores an audit record. Returns what `log.get` finds it by: its id, or else a negative reference."""
+        if self._stream:
+            return self.pending.add(self._stream, encoded(record), self.keys.log)
+        return self.log.append(record)
+
+    def require_log(self) -> None:
+        """Raises StoreError if no record can join the log."""
+        if not self.log.is_open() or (self._stream and self._stream.backlog.is_stuck):
+            raise StoreError(log.TAMPERED)
 
     def after_commit(self, effect: Callable[[], object]) -> None:
         """For what cannot be undone. It runs on the writing thread once the work is on disk, so keep it quick."""
@@ -94,6 +111,8 @@ class Transaction:
         """Does for the buffers and the cache what a rollback does for the database."""
         plans, records, writes, effects = savepoint
         del self._after_commit[effects:]
+        if self._stream:
+            self._stream.numbered = self._stream.stored
         self.plans.restore(plans)
         self.log.restore(records)
         if self.sql.writes != writes:

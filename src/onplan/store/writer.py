@@ -1,4 +1,4 @@
-"""The thread that writes to the database. It commits waiting jobs in groups, so that they share one disk sync."""
+"""The thread that writes to SQLite. It commits waiting jobs in groups, so that they share one disk sync."""
 
 import queue
 import threading
@@ -13,10 +13,10 @@ import msgspec
 
 from onplan.core.errors import StoreError
 from onplan.store.keyring import KeyRing
-from onplan.store.sql import CLOSED, SqlConnection
+from onplan.store.sql import CLOSED, INSTALLATION_LOCK, SoleConnection, run_lock
 from onplan.store.transaction import Transaction
 
-GROUP_SIZE = 60  # PostgreSQL slows down past 64 savepoints
+GROUP_SIZE = 60
 
 Reads = Callable[[Transaction], object] | None
 
@@ -27,8 +27,8 @@ class Job(msgspec.Struct):
     work: Callable[[Transaction], Any]
     report: Callable[[list[Any]], None]
     """Called with the job once it has ended, together with its neighbours that have the same `report`. Never raises."""
-    run: str | None = None
-    """The run that the work is about, if it is on the path of a call."""
+    lock: str = INSTALLATION_LOCK
+    """The lock that it begins with, where writers work side by side."""
     reads: Reads = None
     """Makes the queries that the work is likely to make. See `Store.write`."""
     result: Any = None
@@ -39,13 +39,17 @@ class Job(msgspec.Struct):
         future.set_result(self.result) if self.error is None else future.set_exception(self.error)
 
 
+def lock_for(run: str | None) -> str:
+    return INSTALLATION_LOCK if run is None else run_lock(run)
+
+
 class Writer:
     """Runs jobs in the order of their arrival, up to GROUP_SIZE in one transaction. It owns the connection.
 
     A job that raises is rolled back alone. If the transaction itself is lost, every job in it gets that error.
     """
 
-    def __init__(self, connection: SqlConnection, keys: KeyRing) -> None:
+    def __init__(self, connection: SoleConnection, keys: KeyRing) -> None:
         self._connection = connection
         self._tx = Transaction(connection, keys)
         self._in_transaction = False

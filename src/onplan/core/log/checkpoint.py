@@ -27,6 +27,8 @@ class LogKeys:
 
     def __init__(self, origin: str, keys: Sequence[Ed25519PrivateKey]) -> None:
         self.origin = origin
+        self.generation = len(keys)
+        """It grows by one at each rotation."""
         self._keys = keys
         derived = (hmac.digest(key.private_bytes_raw(), b"onplan seal v1", "sha256") for key in keys)
         self._seal_keys = [HMAC(key, SHA256()) for key in derived]

@@ -24,6 +24,7 @@ from onplan.core.plans.plan import Step
 from onplan.core.plans.spending import ONE_USE, Spent, total
 from onplan.core.plans.tokens import SignedPlan
 from onplan.core.rules.policy import NO_LABELS, Findings, Policy
+from onplan.core.rules.rule import Rule
 
 # The first matching step may be used up, so later steps are tried too, for this much more work.
 _LOOK_AHEAD_WORK = 100_000
@@ -172,6 +173,13 @@ class Matches:
         if match is None or not (match.hits or match.is_complete):
             self._work_on(signed, limit, PlanMatch.advance)
         return self._plans[signed.id]
+
+    def hits_so_far(self) -> list[tuple[str, Hit]]:
+        """The steps that are known to match, each with its plan's id."""
+        return [(plan_id, hit) for plan_id, match in self._plans.items() for hit in match.hits]
+
+    def rules_so_far(self) -> list[Rule]:
+        return [rule for findings in self._findings.values() for rule in findings.matched]
 
     def find_more(self, signed: SignedPlan, limit: int) -> None:
         """Tries more of the plan's steps, since all that matched so far are used up."""

@@ -11,7 +11,7 @@ from onplan.core.decision import Decision
 from onplan.core.errors import StoreError
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.structs import replace
-from onplan.mediator.admission import idempotency, labelling, standing_calls
+from onplan.mediator.admission import idempotency, labelling, reading_ahead, standing_calls
 from onplan.mediator.admission.admitted import Admission
 from onplan.mediator.admission.examination import examine, with_converted_arguments
 from onplan.mediator.admission.gate import Gate
@@ -111,7 +111,8 @@ async def readmit(incoming: IncomingCall, plan_ids: Iterable[str], facts: JsonOb
         prepared.call = incoming.before_decision(tx, prepared.call, now)
         return Gate(installation, tx, scope, prepared, now).readmit(plan_ids, facts)
 
-    decision = await installation.write_prepared(scope.caller.key, transaction)
+    reads = partial(reading_ahead.for_a_call, installation, scope, prepared, None)
+    decision = await installation.write_prepared(scope.caller.key, transaction, run=prepared.seen.run, reads=reads)
     if decision.action != "allow":
         metrics.decided(target.server, decision, time.perf_counter() - began)
     return decision, prepared.call
@@ -148,8 +149,10 @@ async def _decide(
             waiting.wait_on(tx, hold_id, admission.record_fields["run"])
         return admission
 
+    run, reads = prepared.seen.run, partial(reading_ahead.for_a_call, installation, scope, prepared, key)
     try:
-        found = await installation.write_prepared(scope.caller.key, transaction, partial(_abandon, incoming, began))
+        abandon = partial(_abandon, incoming, began)
+        found = await installation.write_prepared(scope.caller.key, transaction, abandon, run=run, reads=reads)
     except StoreError as error:
         metrics.database_failed(error)
         raise

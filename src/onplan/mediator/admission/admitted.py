@@ -32,10 +32,14 @@ class Admission(msgspec.Struct, frozen=True):
     wait: "Wait | None" = None
     """Set for a held call."""
     record: int | None = None
-    """The id of the decision's record."""
+    """What `log.get` finds the decision's record by."""
     enforces: bool = True
     """False if the caller is in observe mode."""
     unenforced: tuple[Unenforced, ...] = ()
+
+    @property
+    def run(self) -> str:
+        return self.record_fields["run"] or ""
 
     @property
     def plan_ids(self) -> list[str]:

@@ -38,7 +38,7 @@ class Gate(msgspec.Struct):
     """One attempt at a call's transaction, and the only code that stores what `decide` says.
 
     The record, the spent uses, the rates, the hold, and the run's exposure and labels commit together or not at all.
-    The database is locked meanwhile, so a gate does no matching: where it would have to, it raises Unprepared, the
+    The run is locked meanwhile, so a gate does no matching: where it would have to, it raises Unprepared, the
     transaction is undone, and the call is tried again once that work is done.
     """
 
@@ -165,7 +165,7 @@ class Gate(msgspec.Struct):
             tx.plans.spend(credit, credit.cost)
         for rule in ruling.rated:
             if rule.rate:
-                tx.rates.count(rate_counter(rule, run), rule.rate, self.now)
+                tx.rates.count(rate_counter(rule, run.owner), rule.rate, self.now)
         if hold and hold.state == "approved":
             tx.holds.save(hold.after("use"))
         elif hold and hold.state == "pending":

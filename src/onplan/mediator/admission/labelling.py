@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping
+from functools import partial
 
 from onplan.core.call import Target
 from onplan.core.errors import UNRECORDED, OnplanError, UpstreamError
@@ -45,11 +46,20 @@ def add_given(installation: Installation, tx: Transaction, fields: JsonObject, g
     tx.credentials.add(fields["run"], hashed + more, time.time())
 
 
+def read_ahead(run: str, tx: Transaction) -> None:
+    """What `add_given` reads."""
+    tx.labels.of_run(run)
+    tx.credentials.of_run(run)
+
+
 async def store_given(installation: Installation, fields: JsonObject, given: Given) -> None:
     """As `add_given`, for what reaches the agent with no outcome. Raises `unrecorded` unless it is on disk."""
     try:
         if given:
-            await installation.write(lambda tx: add_given(installation, tx, fields, given))
+            run = fields["run"] or ""
+            await installation.write(
+                lambda tx: add_given(installation, tx, fields, given), run=run, reads=partial(read_ahead, run)
+            )
     except OnplanError as error:
         log_unwritten(error)
         raise unrecorded(fields["server"]) from None

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from onplan.core.call import Caller
 from onplan.core.constraints.results import ECHO_MARK, Progress
 from onplan.core.limits import MAX_SOURCE_QUERIES, MAX_SOURCE_VALUES
 from onplan.core.plans.budget import TooMuchWork
@@ -61,8 +62,8 @@ class RunLedger:
     def rate_exceeded(self, rule: Rule) -> bool:
         if rule.rate is None or self._run is None:
             return False
-        return self._tx.rates.exceeded(rate_counter(rule, self._run), rule.rate, self._now)
+        return self._tx.rates.exceeded(rate_counter(rule, self._run.owner), rule.rate, self._now)
 
 
-def rate_counter(rule: Rule, run: Run) -> str:
-    return f"{rule.digest[:32]}:{run.owner.key[:32]}"
+def rate_counter(rule: Rule, owner: Caller) -> str:
+    return f"{rule.digest[:32]}:{owner.key[:32]}"

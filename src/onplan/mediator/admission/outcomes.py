@@ -25,6 +25,7 @@ from onplan.mediator.state.worker_threads import on_a_thread
 from onplan.protocol.results import is_mismatch
 from onplan.store import Transaction
 from onplan.store.tables.records import record_of
+from onplan.store.writer import Reads
 from onplan.telemetry import metrics
 
 if TYPE_CHECKING:
@@ -110,13 +111,14 @@ async def settle(installation: Installation, admission: Admission, outcome: Outc
     if the result adds to the run, later decisions would lack that, so this raises and the agent must not get it.
     """
     # A large result takes a while to search, and other calls must not wait for it.
-    is_large = admission.feeds or not (outcome.is_small and is_small(admission.args))
+    is_large = admission.feeds or _must_fetch_args(admission) or not (outcome.is_small and is_small(admission.args))
     try:
         if is_large:
             written = await on_a_thread(partial(record_in_background, installation, admission, outcome))
             await asyncio.wrap_future(written)
         else:
-            await installation.async_writer.write(_recording(installation, admission, outcome), _log_failure)
+            work, reads = _recording(installation, admission, outcome), _reads(admission, outcome)
+            await installation.async_writer.write(work, _log_failure, run=admission.run, reads=reads)
     except OnplanError as error:
         if not is_large:
             log_unwritten(error)
@@ -126,7 +128,18 @@ async def settle(installation: Installation, admission: Admission, outcome: Outc
 
 def record_in_background(installation: Installation, admission: Admission, outcome: Outcome) -> Future[None]:
     """As `settle`, from any thread and without waiting."""
-    return installation.write_behind(_recording(installation, admission, outcome))
+    work, reads = _recording(installation, admission, outcome), _reads(admission, outcome)
+    return installation.write_behind(work, run=admission.run, reads=reads)
+
+
+def _reads(admission: Admission, outcome: Outcome) -> Reads:
+    """Most outcomes read nothing."""
+    return partial(labelling.read_ahead, admission.run) if outcome.given else None
+
+
+def _must_fetch_args(admission: Admission) -> bool:
+    """Whether `_call_of` may have to ask PostgreSQL, which the event loop must not wait for."""
+    return admission.args is None and (admission.record or 0) < 0
 
 
 def _log_failure(_: object, error: Exception | None) -> None:

@@ -22,6 +22,7 @@ from onplan.core.plans.matching import Matches, Unprepared
 from onplan.core.plans.tokens import SignedPlan
 from onplan.core.rules.policy import NO_LABELS, Policy
 from onplan.core.text.redaction import map_text
+from onplan.mediator.admission import run_names
 from onplan.mediator.admission.runs import Scope
 from onplan.mediator.state.installation import Installation, LastSeen
 
@@ -33,8 +34,9 @@ _RUNS_REMEMBERED = 10_000
 class PreparedCall:
     """An examined call, with the rules and steps that its arguments have been found to match."""
 
-    def __init__(self, call: Call, config: Config, *, is_small: bool) -> None:
+    def __init__(self, call: Call, config: Config, seen: LastSeen, *, is_small: bool) -> None:
         self.call = call
+        self.seen = seen
         self.matches = Matches(call)
         self.searched: dict[Hashable, CarriedCredential | None] = {}
         """What `carrying` has found in the arguments, by the credentials that it looked for."""
@@ -88,16 +90,16 @@ async def prepare(
     installation: Installation, scope: Scope, args: JsonObject, examine: Callable[[], Call]
 ) -> PreparedCall:
     """Examines and matches a call: on the event loop while that takes about a millisecond, or else on a thread."""
-    plan_ids, callers, exposed, run_labels = _last_seen(installation, scope)
+    _, plan_ids, callers, exposed, run_labels = seen = last_seen(installation, scope)
     plans = [signed for plan_id in plan_ids if (signed := installation.plans.peek(plan_id))]
     config, prepared = installation.config, None
     if is_small(args, _most_chars_on_the_loop(config.policy)):
-        prepared = PreparedCall(examine(), config, is_small=True)
+        prepared = PreparedCall(examine(), config, seen, is_small=True)
         if prepared.match(plans, callers, exposed, run_labels, _LOOP_WORK // (len(plans) or 1)):
             return prepared
 
     def work() -> PreparedCall:
-        made = prepared or PreparedCall(examine(), config, is_small=is_small(args))
+        made = prepared or PreparedCall(examine(), config, seen, is_small=is_small(args))
         made.match(plans, callers, exposed, run_labels)
         return made
 
@@ -106,19 +108,22 @@ async def prepare(
 
 def remember_run(installation: Installation, scope: Scope, facts: DecisionInput, *, exposed: bool) -> None:
     """Notes what the run's next call is likely to be matched against."""
-    plan_ids = [plan.signed.id for plan in facts.plans]
-    _remember(installation, scope, (plan_ids, (facts.caller, *facts.delegators), exposed, facts.run_labels))
+    plan_ids, callers = [plan.signed.id for plan in facts.plans], (facts.caller, *facts.delegators)
+    _remember(installation, scope, LastSeen(facts.run, plan_ids, callers, exposed, facts.run_labels))
 
 
-def remember_plan(installation: Installation, scope: Scope, plan_id: str) -> None:
+def remember_plan(installation: Installation, scope: Scope, signed: SignedPlan) -> None:
     """Notes a new plan, so that the first call under it needs no second attempt."""
-    plan_ids, callers, exposed, run_labels = _last_seen(installation, scope)
-    _remember(installation, scope, ([plan_id, *plan_ids[: MAX_CREDITED_PLANS - 1]], callers, exposed, run_labels))
+    seen = last_seen(installation, scope)
+    plans = [signed.id, *seen.plans[: MAX_CREDITED_PLANS - 1]]
+    _remember(installation, scope, seen._replace(run=signed.claims.run, plans=plans))
 
 
-def _last_seen(installation: Installation, scope: Scope) -> LastSeen:
-    known = installation.last_seen.get((scope.run, scope.caller, scope.plan))
-    return known or ([scope.plan] if scope.plan else [], (scope.caller,), scope.exposed, NO_LABELS)
+def last_seen(installation: Installation, scope: Scope) -> LastSeen:
+    if known := installation.last_seen.get((scope.run, scope.caller, scope.plan)):
+        return known
+    run = run_names.likely_id(scope.run, scope.caller) if scope.has_named_run else scope.run
+    return LastSeen(run, [scope.plan] if scope.plan else [], (scope.caller,), scope.exposed, NO_LABELS)
 
 
 def _remember(installation: Installation, scope: Scope, seen: LastSeen) -> None:

@@ -3,6 +3,7 @@
 import time
 
 from onplan.core.decision import Decision, Reason
+from onplan.mediator.admission.reading_ahead import write_in_run
 from onplan.mediator.admission.request import Request
 from onplan.mediator.admission.runs import Scope, enter, identity
 from onplan.mediator.state.installation import Installation
@@ -19,4 +20,4 @@ async def record(installation: Installation, scope: Scope, request: Request, rea
         installation.record(tx, "refusal", **identity(run.id, caller), tool=request.name, **said, args=request.args)
         return Decision("block", reason, message, enforced=enforced)
 
-    return await installation.write(work)
+    return await write_in_run(installation, scope, work)

@@ -53,6 +53,11 @@ def id_for_new_run(tx: Transaction, name: str, caller: Caller) -> str:
     return name if is_plain else _id_for(name, caller)
 
 
+def likely_id(name: str, caller: Caller) -> str:
+    """A guess at the id of the caller's run with this name or id."""
+    return name if caller.tenant is None or _SUFFIX.search(name) else _id_for(name, caller)
+
+
 def find_any(tx: Transaction, name: str, is_visible: Callable[[Run], bool]) -> Run | None:
     """For a person, who may give a run's id, or a name that only one run has."""
     if (run := tx.runs.get(name)) and is_visible(run):

@@ -53,7 +53,8 @@ def read_input(
     )
     is_usable = call.target.availability == "offered" and not call.args_problem
     # An agent chooses its sub-agents' names, so a sub-agent must not get the approvals that go with a name.
-    if is_usable and not ancestors and tx.standing.exist():
+    installation.has_standing_approvals = has_standing = tx.standing.exist()
+    if is_usable and not ancestors and has_standing:
         covering = standing_calls.covering(installation, tx, call, caller, now)
         facts = replace(facts, standing={part: approval.id for part, approval in covering.items()})
     return _with_holds(tx, facts) if is_usable and now < tx.holds.last_expiry() else facts

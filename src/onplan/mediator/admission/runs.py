@@ -59,6 +59,11 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     authenticated: bool = False
     """A gateway established the caller from its credential. A missing tenant then means none, not "any"."""
 
+    @property
+    def has_named_run(self) -> bool:
+        """Whether `run` may be a name that the program chose, and not the run's id."""
+        return not (self.plan or self.tokenless or run_names.is_generated(self.run))
+
 
 def new_run() -> str:
     return f"r_{secrets.token_hex(12)}"
@@ -108,12 +113,14 @@ def enter(installation: Installation, tx: Transaction, scope: Scope, now: float)
     The caller that is returned has the owner's user, tenant, groups and scopes wherever the session stated none.
     """
     tx.metadata.require_confirmed()
+    tx.require_log()
     if scope.token_problem:
         raise InvalidToken(Decision("block", "invalid_token", scope.token_problem))
     if not scope.credential_is_valid():
         raise invalid_token("the API key has been revoked, or the access token has expired", "Get a new one.")
     run = _found_or_started(tx, scope, now)
     caller = scope.caller if scope.caller == run.owner else _joining(run, scope)
+    tx.runs.lock(run.id)
     if scope.exposed and not run.exposed:
         cause = "a host's own tools cannot be seen" if scope.tokenless else "the application said so"
         run = expose(installation, tx, run, cause)
@@ -123,7 +130,7 @@ def enter(installation: Installation, tx: Transaction, scope: Scope, now: float)
 
 def _found_or_started(tx: Transaction, scope: Scope, now: float) -> Run:
     name, caller = scope.run, scope.caller
-    if not (scope.plan or scope.tokenless or run_names.is_generated(name)):  # the program has chosen a name
+    if scope.has_named_run:
         is_open = partial(is_own, caller=caller) if scope.authenticated else partial(Run.is_open_to, caller=caller)
         any_tenant = caller.tenant is None and not scope.authenticated
         if run := run_names.find_own(tx, name, caller, is_open, any_tenant=any_tenant):

@@ -4,6 +4,7 @@ import secrets
 import time
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from decimal import Decimal
+from functools import partial
 from typing import Any, Literal
 
 import msgspec
@@ -74,6 +75,18 @@ class Ticket(msgspec.Struct, kw_only=True, array_like=True):
 
     def sealed(self, installation: Installation) -> str:
         return installation.keys.tickets.encrypt(messages.encode(msgspec.to_builtins(self))).decode()
+
+    async def claimed(self, installation: Installation, caller: str) -> Admission | None:
+        """As `claim`, in a transaction of its own. `caller` is the key of whoever presents it."""
+
+        def reads(tx: Transaction) -> None:
+            tx.metadata.get("confirmed")
+            tx.used_tickets.read_ahead(self.id)
+            for plan_id in self.plan_ids:
+                tx.plans.flags(plan_id)
+
+        run = self.record_fields["run"] or ""
+        return await installation.write_prepared(caller, partial(self.claim, installation), run=run, reads=reads)
 
     def claim(self, installation: Installation, tx: Transaction) -> Admission | None:
         """None if it has been claimed before, or may have been."""

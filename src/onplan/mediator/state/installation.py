@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import Future
 from functools import cached_property, lru_cache
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from onplan.config import Config
 from onplan.core.call import Caller
@@ -31,8 +31,6 @@ if TYPE_CHECKING:
     from onplan.store.async_writer import AsyncWriter, Unclaimed
 
 T = TypeVar("T")
-LastSeen = tuple[list[str], tuple[Caller, ...], bool, frozenset[str]]
-"""What matching depends on, as a run's last call found it: the plans' ids, the callers, exposure and labels."""
 
 logger = logging.getLogger("onplan")
 
@@ -45,6 +43,17 @@ _KEEPS_CHANGING = "The run's plans kept changing while this request was checked,
 _FREE_TEXT = ("tool", "args", "steps", "goal", "message", "detail", "note", "checks")
 
 
+class LastSeen(NamedTuple):
+    """A run as its last call found it. It is a guess at what the next call will find, and decides nothing."""
+
+    run: str
+    plans: list[str]
+    callers: tuple[Caller, ...]
+    """The caller, and then those who delegated to it, up to the run's owner."""
+    is_exposed: bool
+    labels: frozenset[str]
+
+
 class Installation:
     """A loaded config with its keys and database: all that is needed to decide calls, short of a server's connection.
 
@@ -54,7 +63,7 @@ class Installation:
 
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.keys, self.store = open_state(config.state_dir, config.database_url)
+        self.keys, self.store = open_state(config.state_dir, config.database_url, config.settings.database_pool)
         self.own_files = OwnFiles(config)
         self.outbox = Outbox(self)
         self.own_url: str | None = None
@@ -68,6 +77,8 @@ class Installation:
         self.plans = PlanCache(self.store, self.keys)
         self.last_seen: dict[Hashable, LastSeen] = {}
         """By session. See `admission.preparing`."""
+        self.has_standing_approvals = False
+        """As the last call found it. Like `last_seen`, it is only a guess."""
         self._async_writer: AsyncWriter | None = None
 
     def __enter__(self) -> Self:
@@ -168,14 +179,16 @@ class Installation:
                 raise
         raise StoreError(_KEEPS_CHANGING)
 
-    def write_behind(self, work: Callable[[Transaction], object], *, run: str | None = None) -> Future[Any]:
+    def write_behind(
+        self, work: Callable[[Transaction], object], *, run: str | None = None, reads: Reads = None
+    ) -> Future[Any]:
         """Records what has already happened. A failure is logged, and does not reach the caller."""
-        future = self.store.write(work, run=run)
+        future = self.store.write(work, run=run, reads=reads)
         future.add_done_callback(_log_failure)
         return future
 
     def record(self, tx: Transaction, kind: str, **fields: Json) -> int:
-        """Adds a record to the audit log, with its free text redacted. Returns its id."""
+        """Adds a record to the audit log, with its free text redacted. Returns what `log.get` finds it by."""
         time_now = _timestamp(time.time_ns() // 1_000_000)
         record: JsonObject = {"time": time_now, "kind": kind, "tool": None, "action": None, "reason": None, **fields}
         announce(tx, record)
@@ -185,7 +198,7 @@ class Installation:
                 record[name] = redactor.redact(record[name], name)
         if redactor.changed:
             record["redacted"] = redactor.changed
-        return tx.log.append(record)
+        return tx.record(record)
 
     def plan_state(self, tx: Transaction, plan_id: str) -> PlanState:
         """Raises InvalidToken unless the plan is stored, and is what its token signs."""

@@ -76,4 +76,4 @@ async def tied_to_hooks(installation: Installation, scope: Scope, request: Reque
             host_sessions.untied(installation, tx, scope, installation.last_session, time.time())
         return found
 
-    return await installation.write(work)
+    return await installation.write(work, run=installation.last_session or scope.run)

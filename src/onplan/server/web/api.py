@@ -143,11 +143,7 @@ async def report(context: ApiContext, body: api.OutcomeRequest) -> api.OutcomeRe
     """Say how an admitted call ended. A ticket is good once."""
     installation = context.mediator.installation
     ticket = unsealed(installation, body.ticket, "outcome", context.caller.key)
-    admission = (
-        await installation.write_prepared(context.caller.key, lambda tx: ticket.claim(installation, tx))
-        if ticket
-        else None
-    )
+    admission = await ticket.claimed(installation, context.caller.key) if ticket else None
     if admission is None:
         raise BadTicket("ticket")
     error = body.error.as_error() if body.error else None
@@ -164,7 +160,7 @@ async def report(context: ApiContext, body: api.OutcomeRequest) -> api.OutcomeRe
 
     async def screen_and_settle() -> api.OutcomeReply:
         if body.sandbox:
-            installation.write_behind(record_sandbox_events)
+            installation.write_behind(record_sandbox_events, run=admission.run)
         ended = await screened(told, Screen.of(installation.config, admission.record_fields["server"]), admission)
         is_changed = _content(ended) != _content(told)
         await settle(installation, admission, replace(ended, mentioned=None) if is_changed else ended)

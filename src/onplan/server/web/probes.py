@@ -9,7 +9,6 @@ from onplan.core.errors import StoreError
 from onplan.mediator.state.installation import Installation, logger
 from onplan.server.web.request import HttpRequest
 from onplan.store import Transaction
-from onplan.store.tables.log import TAMPERED
 from onplan.store.tables.metadata import UnconfirmedRestore
 
 PATHS = ("/healthz", "/readyz")
@@ -66,6 +65,5 @@ class Probes:
 def _probe(tx: Transaction) -> None:
     """A write that fails whenever a call's would. The value is new each time, as SQLite skips unchanged pages."""
     tx.metadata.require_confirmed()
-    if tx.log.head() is None:
-        raise StoreError(TAMPERED)
+    tx.require_log()
     tx.metadata.set("probe", secrets.token_hex(_PROBE_BYTES // 2))

@@ -35,7 +35,7 @@ class AuditIndex:
         After `timeout` seconds, the rest goes on in the background.
         """
         with self._lock:
-            self._wanted = self._store.peek(lambda tx: tx.log.size()) if size is None else size
+            self._wanted = self._store.log_size() if size is None else size
             if self._builder is None:
                 self._failure, self._builder = None, threading.Thread(target=self._build, daemon=True)
                 self._builder.start()

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from onplan.core.limits import MAX_RUN_CREDENTIALS
 from onplan.store.cached_sql import Table, cached
+from onplan.store.sql import run_lock
 
 UNKNOWN = -1
 """Stands in place of a hash for all the credentials of one issuer that the run had no room for."""
@@ -37,6 +38,7 @@ class Credentials(Table):
                 known.add((row.value, row.issuer))
                 rows.append((run, *row, now))
         if rows:
+            self._sql.lock(run_lock(run))
             into = "run_credentials (run, value, width, issuer, source, at)"
             self._sql.run_many(f"INSERT INTO {into} VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
 

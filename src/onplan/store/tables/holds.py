@@ -12,7 +12,7 @@ from onplan.store.cached_sql import CachedSql, Table, cached
 from onplan.store.tables.changes import ANY_HOLD, Changes, of_hold
 
 _UNEXPIRED = f"? BETWEEN opened - {MAX_CLOCK_SKEW_SECONDS} AND expires"
-_LIVE = f"state IN ('pending', 'approved', 'denied') AND {_UNEXPIRED}"
+_UNFINISHED = "state IN ('pending', 'approved', 'denied')"
 
 
 class _WithUnreadArguments(Hold, frozen=True, kw_only=True):
@@ -35,9 +35,11 @@ class Holds(Table):
         self._changes = changes
 
     def save(self, hold: Hold) -> None:
+        """One lock covers all of an owner's holds, since they share a cap and any of its runs may use them."""
         self._changes.announce(ANY_HOLD)
         if hold.state != "pending":
             self._changes.announce(of_hold(hold.id))
+        self._sql.lock(f"holds:{hold.quota}")
         self._sql.run(
             "INSERT INTO holds (id, call, caller, state, opened, expires, tenant, run, plan, summary, body)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state,"
@@ -66,8 +68,12 @@ class Holds(Table):
 
     def live(self, key: str, destination: str | None, now: float) -> Hold | None:
         """The unexpired hold for the same call, if it is pending, approved or denied. Its arguments are not read."""
-        holds = self._where(now, f"call = ? AND {_LIVE}", key, now, kind=_WithUnreadArguments)
-        return next((hold for hold in holds if hold.destination in (None, destination)), None)
+        # The time is rounded for the query, so that it can be made a moment ahead.
+        holds = self._stored(
+            f"call = ? AND {_UNFINISHED} AND expires >= ?", key, now // 60 * 60, kind=_WithUnreadArguments
+        )
+        unexpired = (hold.at(now) for hold in holds if hold.opened - MAX_CLOCK_SKEW_SECONDS <= now <= hold.expires)
+        return next((hold for hold in unexpired if hold.destination in (None, destination)), None)
 
     def of_run(self, quota: str, run: str, state: Literal["pending", "approved"], now: float) -> list[Hold]:
         """The run's holds in that state. Their arguments are not read."""
@@ -96,6 +102,7 @@ class Holds(Table):
         return float((self._sql.row(query) or (0,))[0] or 0)
 
     def count_pending(self, quota: str, now: float) -> int:
+        self._sql.lock(f"holds:{quota}")
         query = f"SELECT count(*) FROM holds WHERE caller = ? AND state = 'pending' AND {_UNEXPIRED}"
         return int((self._sql.row(query, quota, now) or (0,))[0])
 
@@ -118,7 +125,7 @@ class Holds(Table):
 
     def unfinished(self) -> list[Hold]:
         """The holds stored as pending, approved or denied, whether or not they have expired."""
-        return self._stored("state IN ('pending', 'approved', 'denied')")
+        return self._stored(_UNFINISHED)
 
     def as_stored(self, hold_id: str) -> Hold | None:
         return next(iter(self._stored("id = ?", hold_id)), None)

@@ -29,6 +29,7 @@ class HookCall(msgspec.Struct, frozen=True):
 
 class HookCalls(Table):
     def save(self, call: HookCall) -> None:
+        self._sql.lock(f"hook:{call.call}")
         # A call that is dated far in the future was saved under a wrong clock, and would never grow old.
         self._sql.run("UPDATE hooked_calls SET at = ? WHERE at > ?", call.at, call.at + _KEPT_SECONDS)
         old = Clock(self._sql).note(call.at).confirmed - _KEPT_SECONDS
@@ -48,6 +49,7 @@ class HookCalls(Table):
         return [HookCall(*row) for row in self._sql.rows(query, call, since)]
 
     def forget(self, call: HookCall) -> None:
+        self._sql.lock(f"hook:{call.call}")
         self._sql.run("DELETE FROM hooked_calls WHERE id = ?", call.id)
 
     def awaits_any(self, run: str) -> bool:

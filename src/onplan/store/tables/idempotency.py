@@ -22,7 +22,12 @@ class Idempotency(Table):
         super().__init__(sql)
         self._changes = changes
 
+    def read_ahead(self, key: str) -> None:
+        self.keyed_call(key, 0)
+        Clock(self._sql).stored()
+
     def keyed_call(self, key: str, now: float) -> KeyedCall | None:
+        self._sql.lock(f"key:{key}")
         row = self._sql.row("SELECT expires, call, deadline, reply FROM keyed_calls WHERE key = ?", key)
         if row is None or (row[0] < now and row[0] < Clock(self._sql).confirmed(now)):
             return None

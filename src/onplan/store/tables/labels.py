@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from onplan.store.cached_sql import Table, cached
+from onplan.store.sql import run_lock
 
 
 class RunLabel(NamedTuple):
@@ -24,5 +25,6 @@ class Labels(Table):
         return [RunLabel(*row) for row in self._sql.rows(query, run)]
 
     def add(self, run: str, label: RunLabel) -> None:
+        self._sql.lock(run_lock(run))
         columns = "run, label, source, at, record"
         self._sql.run(f"INSERT INTO run_labels ({columns}) VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", run, *label)

@@ -13,8 +13,10 @@ from onplan.core.log.merkle import Frontier, leaf_hash
 from onplan.store.cached_sql import CachedSql, Table, cached
 from onplan.store.keyring import KeyRing
 from onplan.store.tables.clock import Clock
+from onplan.store.tables.pending import Pending
 
 RECORD_VERSION = 1
+LOG_LOCK = "log"
 _PIECE_BYTES = 2_000_000
 _PAGE = 250
 _BUFFERED_RECORDS = 64
@@ -45,7 +47,7 @@ class LogEntry(msgspec.Struct, frozen=True):
         return is_as_hashed and self.keys.is_sealed(self.id, self.leaf, self.seal)
 
 
-Savepoint = tuple[Frontier | None, list[bytes], int]
+Savepoint = tuple[Frontier | None, list[tuple[bytes, int]], int]
 
 
 class Log(Table):
@@ -61,7 +63,8 @@ class Log(Table):
         self._sealing: LogKeys
         self._head: Frontier | None = None
         """The head after the inserted records, once this transaction has appended. It is replaced, never changed."""
-        self._unsaved: list[bytes] = []
+        self._unsaved: list[tuple[bytes, int]] = []
+        """Each record with its reference."""
         self._clock_noted = 0.0
 
     def start(self) -> None:
@@ -72,6 +75,10 @@ class Log(Table):
         """None if the stored head is missing or its seal is wrong."""
         self._save()
         return self._head or self._stored_head(self._keys.log)
+
+    def is_open(self) -> bool:
+        """Whether records can be appended."""
+        return (self._head or self._cached_head(self._keys.log)) is not None
 
     def flush(self) -> None:
         self._save()
@@ -96,22 +103,29 @@ class Log(Table):
         self._unsaved = unsaved[:size]
 
     def append(self, record: JsonObject) -> int:
+        return self.append_encoded(encoded(record))
+
+    def append_encoded(self, record: bytes, reference: int = 0) -> int:
+        """Puts a JSON object in the tree, and returns its id. `reference` is what it was known by while it waited."""
         if self._head is None:
+            self._sql.lock(LOG_LOCK)
             self._sealing = self._keys.log
             self._head = self._cached_head(self._sealing)
             if self._head is None:
                 raise StoreError(TAMPERED)
         record_id = self._head.size + len(self._unsaved) + 1
-        self._unsaved.append(b'{"v":%d,"id":%d,%b' % (RECORD_VERSION, record_id, encoded(record)[1:]))
+        self._unsaved.append((_numbered(record, record_id), reference))
         if len(self._unsaved) >= _BUFFERED_RECORDS:
             self._save()
         return record_id
 
     def _save(self) -> None:
-        if (bodies := self._unsaved) and self._head:
+        if self._unsaved and self._head:
+            bodies, references = zip(*self._unsaved, strict=True)
             first, leaves = self._head.size + 1, list(map(leaf_hash, bodies))
-            rows = zip(count(first), map(bytes.decode, bodies), leaves, self._sealing.seals(first, leaves))
-            self._sql.run_many("INSERT INTO audit (id, body, leaf, seal) VALUES (?, ?, ?, ?)", rows, keeps_cache=True)
+            rows = zip(count(first), map(bytes.decode, bodies), leaves, self._sealing.seals(first, leaves), references)
+            statement = "INSERT INTO audit (id, body, leaf, seal, reference) VALUES (?, ?, ?, ?, ?)"
+            self._sql.run_many(statement, rows, keeps_cache=True)
             self._head, self._unsaved = self._head.copy(), []
             self._head.append(*leaves)
 
@@ -139,7 +153,14 @@ class Log(Table):
         return entries
 
     def get(self, record_id: int) -> LogEntry | None:
-        return next(self._entries("WHERE id = ?", record_id), None)
+        """Also takes the reference that `Transaction.record` gave. While its record waits, that is the entry's id."""
+        if record_id >= 0:
+            return next(self._entries("WHERE id = ?", record_id), None)
+        if waiting := Pending(self._sql).get(record_id):  # first, since it may join between the two queries
+            keys, body = self._keys.log, _numbered(waiting.body, record_id)
+            seal = keys.seal(record_id, leaf_hash(body)) if waiting.is_sealed(keys) else b""
+            return LogEntry(record_id, body, leaf_hash(body), seal, None, keys)
+        return next(self._entries("WHERE reference = ? AND reference < 0 ORDER BY id DESC LIMIT 1", record_id), None)
 
     def drop_bodies(self, first: int, last: int) -> None:
         self._sql.run("UPDATE audit SET body = '' WHERE id BETWEEN ? AND ?", first, last)
@@ -159,6 +180,10 @@ class Log(Table):
         rows = self._sql.rows(f"SELECT id, CAST(body AS BLOB), leaf, seal, {_DROPPED} FROM audit {clauses}", *values)
         keys = self._keys.log  # after the query, so that a key which sealed one of its rows is among them
         return (LogEntry(place, body, leaf, seal, dropped, keys) for place, body, leaf, seal, dropped in rows)
+
+
+def _numbered(record: bytes, record_id: int) -> bytes:
+    return b'{"v":%d,"id":%d,%b' % (RECORD_VERSION, record_id, record[1:])
 
 
 def _number(text: str | None) -> int:

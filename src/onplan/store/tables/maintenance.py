@@ -14,6 +14,10 @@ _ROWS_AT_A_TIME = 500
 
 
 class Maintenance(Table):
+    def lock_all(self) -> None:
+        """For work on every run, at a time when no call runs."""
+        self._sql.lock_tables(_TABLES)
+
     def copy_from(self, source: "Maintenance", reached: Callable[[int], None]) -> None:
         """Replaces every row with those of `source`. `reached` is told how many audit records are copied."""
         for table in _TABLES:

@@ -25,6 +25,7 @@ class Metadata(Table):
         return row[0] if row else None
 
     def set(self, name: Name, value: str) -> None:
+        self._sql.lock(f"mark:{name}")
         statement = "INSERT INTO marks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
         self._sql.run(statement, name, value)
 

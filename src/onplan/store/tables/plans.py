@@ -15,6 +15,7 @@ from onplan.core.plans.plan import Step
 from onplan.core.plans.spending import Spent
 from onplan.core.plans.state import PlanState
 from onplan.store.cached_sql import CachedSql, Table, cached
+from onplan.store.sql import run_lock
 
 Unsaved = dict[tuple[str, int], Spent]
 """The spending that waits for the commit, by plan and position of the step."""
@@ -48,6 +49,7 @@ class Plans(Table):
     ) -> None:
         signed = plan_state.signed
         run = signed.claims.run
+        self._sql.lock(run_lock(run))
         flags = map(int, (plan_state.raw, plan_state.delegated, plan_state.parent_blocks, plan_state.by_model))
         self._sql.run(
             "INSERT INTO plans (id, run, expires, parent, raw, delegated, parent_blocks, by_model, vouched, revoked)"
@@ -74,6 +76,10 @@ class Plans(Table):
         unshown = frozenset(map(int, row[-1].split()))
         return PlanFlags(row[0], raw, vouched, revoked, delegated, parent_blocks, by_model, approved, unshown)
 
+    def _lock(self, plan: str) -> None:
+        if flags := self.flags(plan):
+            self._sql.lock(run_lock(flags.run))
+
     def text(self, plan: str) -> PlanText | None:
         row = self._sql.row("SELECT token, goal, leaves FROM plan_texts WHERE id = ?", plan)
         return PlanText(row[0], row[1], msgspec.json.decode(row[2], type=list[str])) if row else None
@@ -97,19 +103,24 @@ class Plans(Table):
         return msgspec.json.decode(text, type=Lineage) if text else None
 
     def set_lineage(self, plan: str, lineage: Lineage) -> None:
+        self._lock(plan)
         self._sql.run("UPDATE plan_texts SET lineage = ? WHERE id = ?", msgspec.json.encode(lineage).decode(), plan)
 
     def vouch(self, plan: str, *, approved: bool) -> None:
+        self._lock(plan)
         self._sql.run("UPDATE plans SET vouched = 1, approved = ? WHERE id = ?", int(approved), plan)
 
     def withdraw(self, plan: str) -> None:
         """Takes the plan's authority away. Unlike a revoked plan, it does not stop its run's reads."""
+        self._lock(plan)
         self._sql.run("UPDATE plans SET vouched = 0, approved = 0 WHERE id = ?", plan)
 
     def set_unshown(self, plan: str, positions: Iterable[int]) -> None:
+        self._lock(plan)
         self._sql.run("UPDATE plans SET unshown = ? WHERE id = ?", " ".join(map(str, positions)), plan)
 
     def revoke(self, plan: str) -> None:
+        self._lock(plan)
         self._sql.run("UPDATE plans SET revoked = 1 WHERE id = ?", plan)
 
     def with_descendants(self, plan: str) -> list[str]:
@@ -155,6 +166,7 @@ class Plans(Table):
 
     def charge(self, plan: str, step: Step, cost: Spent) -> None:
         if step.counts:
+            self._lock(plan)
             before = self.spent(plan, step.position)
             after = self._unsaved[plan, step.position] = before + cost
             if (is_used_up := after.uses_up(step)) or cost.uses < 0:

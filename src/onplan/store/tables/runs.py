@@ -8,6 +8,7 @@ import msgspec
 from onplan.core.call import Caller
 from onplan.core.jsonvalue import dumps
 from onplan.store.cached_sql import Table, cached
+from onplan.store.sql import run_lock
 
 Origin = Literal["program", "untrusted", "host"]
 """Who started a run: a program, a program that said `exposed=True` and so does not trust its user, or a host."""
@@ -34,6 +35,10 @@ class Run(msgspec.Struct, frozen=True, cache_hash=True):
 
 
 class Runs(Table):
+    def lock(self, run: str) -> None:
+        """Keeps every other write to the run, its plans and what it was given, out of this transaction's way."""
+        self._sql.lock(run_lock(run))
+
     @cached
     def get(self, run: str) -> Run | None:
         return next(self._where("id = ?", run), None)
@@ -52,30 +57,38 @@ class Runs(Table):
             yield Run(run, caller, exposed, current, backing, stopped, origin, revoked, message_exposed)
 
     def start(self, run: str, owner: Caller, origin: Origin, now: float) -> Run:
+        self.lock(run)
         statement = "INSERT INTO runs (id, owner, origin, started, exposed, stopped) VALUES (?, ?, ?, ?, 0, 0)"
         self._sql.run(statement, run, dumps(owner), origin, now)
         return Run(run, owner, origin=origin)
 
     def set_message_exposed(self, run: str, exposed: bool) -> None:
+        self.lock(run)
         self._sql.run("UPDATE runs SET message_exposed = ? WHERE id = ?", int(exposed), run)
 
     def revoke(self, run: str) -> None:
+        self.lock(run)
         self._sql.run("UPDATE runs SET revoked = 1 WHERE id = ?", run)
         self._sql.run("DELETE FROM approved_tools WHERE run = ?", run)
 
     def expose(self, run: str) -> None:
+        self.lock(run)
         self._sql.run("UPDATE runs SET exposed = 1 WHERE id = ?", run)
 
     def set_stopped(self, run: str, stopped: bool) -> None:
+        self.lock(run)
         self._sql.run("UPDATE runs SET stopped = ? WHERE id = ?", int(stopped), run)
 
     def set_current(self, run: str, plan: str) -> None:
+        self.lock(run)
         self._sql.run("UPDATE runs SET current_plan = ? WHERE id = ?", plan, run)
 
     def set_backing(self, run: str, plan: str | None) -> None:
+        self.lock(run)
         self._sql.run("UPDATE runs SET backing_plan = ? WHERE id = ?", plan, run)
 
     def approve_tool(self, run: str, tool: str) -> None:
+        self.lock(run)
         self._sql.run("INSERT INTO approved_tools (run, tool) VALUES (?, ?) ON CONFLICT DO NOTHING", run, tool)
 
     @cached

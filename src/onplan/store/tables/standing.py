@@ -6,11 +6,13 @@ from onplan.core.jsonvalue import dumps
 from onplan.core.standing.pattern import Offer, StandingApproval
 from onplan.core.structs import replace
 from onplan.store.cached_sql import Table, cached
+from onplan.store.sql import INSTALLATION_LOCK
 
 
 class Standing(Table):
     def add(self, approval: StandingApproval) -> None:
         caller = approval.caller
+        self._sql.lock(INSTALLATION_LOCK)
         self._sql.run(
             "INSERT INTO standing (id, pattern, caller, tenant, hold, granted, body) VALUES (?, ?, ?, ?, ?, ?, ?)",
             *(approval.id, approval.pattern.key(caller), caller.key, approval.tenant, approval.hold),

@@ -10,12 +10,18 @@ class UsedTickets(Table):
 
     def claim(self, ticket: str, expires: float, now: float) -> bool:
         """False if the ticket was claimed before, or expired so long ago that its claim may have been deleted."""
+        self._sql.lock(f"ticket:{ticket}")
         readings = Clock(self._sql).note(now)
-        self._sql.run("DELETE FROM used_tickets WHERE expires < ?", readings.confirmed)
         if self.is_claimed(ticket) or expires < min(now, readings.highest):
             return False
+        self._sql.run("DELETE FROM used_tickets WHERE expires < ?", readings.confirmed)
         self._sql.run("INSERT INTO used_tickets (id, expires) VALUES (?, ?)", ticket, expires)
         return True
+
+    def read_ahead(self, ticket: str) -> None:
+        self._sql.lock(f"ticket:{ticket}")
+        Clock(self._sql).stored()
+        self.is_claimed(ticket)
 
     def is_claimed(self, ticket: str) -> bool:
         Metadata(self._sql).require_confirmed()  # a backup lacks the later claims
