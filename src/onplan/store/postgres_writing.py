@@ -95,7 +95,7 @@ class WritingConnection(Connection):
         read = query, values
         if (rows := self._answers.get(read)) is None:
             is_pure = _tables_written(query) == frozenset()
-            if is_pure and len(self.queries) < _ANSWERS_KEPT:
+            if is_pure and not self._has_all_tables and len(self.queries) < _ANSWERS_KEPT:
                 self.queries.append(read)
             [rows] = self._flush([read])
             if not is_pure:

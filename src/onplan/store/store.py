@@ -143,12 +143,12 @@ class Store:
             )
         for reached, statements in enumerate(MIGRATIONS[version:], version + 1):
             connection.migrate(statements, reached)
+        tx.maintenance.lock_all()
         if version == 0:
             tx.log.start()
             tx.metadata.set("installation", self._keys.log.origin)
         self._require_own_keys(tx)
         if version == 1:
-            tx.maintenance.lock_all()
             tx.holds.fill_columns()
 
     def _require_own_keys(self, tx: Transaction) -> None:

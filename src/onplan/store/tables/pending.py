@@ -60,7 +60,7 @@ class Stream:
     def next_reference(self) -> int:
         """Counts a record. Returns a negative number that finds it, before and after it has its id."""
         self.numbered += 1
-        return ~(self._prefix << _NUMBER_BITS | self.numbered % 2**_NUMBER_BITS)
+        return ~(self._prefix << _NUMBER_BITS | self.numbered % (1 << _NUMBER_BITS))
 
     @contextmanager
     def committing(self, was_refused: Callable[[], bool]) -> Iterator[None]:
