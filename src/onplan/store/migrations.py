@@ -146,5 +146,12 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
         "CREATE INDEX outbox_by_due ON outbox (target, due)",
         "CREATE INDEX outbox_by_age ON outbox (target, made, name)",
         "CREATE INDEX outbox_pauses ON outbox (target, paused_until) WHERE paused_until > 0",
+        """CREATE TABLE request_buckets (
+            id TEXT PRIMARY KEY, tokens REAL NOT NULL, at REAL NOT NULL, idle REAL NOT NULL
+        ) STRICT, WITHOUT ROWID""",
+        """CREATE TABLE request_batches (
+            bucket TEXT NOT NULL, process TEXT NOT NULL, size INTEGER NOT NULL, lapses REAL NOT NULL,
+            PRIMARY KEY (bucket, process)
+        ) STRICT, WITHOUT ROWID""",
     ),
 )

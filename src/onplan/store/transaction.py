@@ -25,6 +25,7 @@ from onplan.store.tables.pending import Pending, Stream
 from onplan.store.tables.pins import Pins
 from onplan.store.tables.plans import Plans, Unsaved
 from onplan.store.tables.rates import Rates
+from onplan.store.tables.request_buckets import RequestBuckets
 from onplan.store.tables.runs import Runs
 from onplan.store.tables.sightings import Sightings
 from onplan.store.tables.standing import Standing
@@ -61,6 +62,7 @@ class Transaction:
         self.labels = Labels(sql)
         self.credentials = Credentials(sql)
         self.rates = Rates(sql)
+        self.request_buckets = RequestBuckets(sql)
         self.pins = Pins(sql)
         self.api_keys = ApiKeys(sql)
         self.used_tickets = UsedTickets(sql)

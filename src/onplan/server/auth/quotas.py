@@ -1,41 +1,45 @@
 """Bounds each caller's rate of requests, and the number and size of its open requests."""
 
 import math
-import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 
 from onplan.core.limits import MAX_OPEN_BYTES, MAX_OPEN_REQUESTS
 from onplan.core.rules.rule import read_rate
+from onplan.mediator.state.installation import Installation
+from onplan.server.auth.rate_limit import RateLimit
 from onplan.server.rejected import Rejected
-
-_SWEEP_SECONDS = 60
 
 _rate = lru_cache(maxsize=8)(read_rate)
 
 
 @dataclass(slots=True)
-class _Usage:
-    tokens: float = math.inf
-    refilled: float = 0
+class _Open:
     requests: int = 0
     bytes: int = 0
 
 
 class Quotas:
-    """The usage of each account in this process. The rate is a token bucket. A request past a limit gets 429."""
+    """The usage of each account. A request past a limit gets 429.
 
-    def __init__(self) -> None:
-        self._usage: defaultdict[str, _Usage] = defaultdict(_Usage)
-        self._swept = time.monotonic()
+    The rate is counted over all processes. Open requests are counted in this one, whose memory they take.
+    """
 
-    @contextmanager
-    def open_request(self, account: str, rate_limit: str) -> Iterator[Callable[[int], None]]:
-        """Counts a request while it is open. Yields the function that counts the bytes of its body."""
-        usage, reserved = self._spend_token(account, rate_limit), 0
+    def __init__(self, installation: Installation) -> None:
+        self._installation = installation
+        self._rate_limit = RateLimit(installation)
+        self._open: defaultdict[str, _Open] = defaultdict(_Open)
+
+    @asynccontextmanager
+    async def open_request(self, account: str, *, is_relayed: bool) -> AsyncIterator[Callable[[int], None]]:
+        """Counts a request while it is open. Yields the function that counts the bytes of its body.
+
+        The worker that relays a request has counted it towards the rate.
+        """
+        usage, reserved = self._open[account], 0
         if usage.requests >= MAX_OPEN_REQUESTS:
             raise _too_many(f"{MAX_OPEN_REQUESTS:,} requests of this caller are open", 1)
 
@@ -48,24 +52,18 @@ class Quotas:
 
         usage.requests += 1
         try:
+            limit = self._installation.config.settings.rate_limit
+            if not is_relayed and (seconds := await self._rate_limit.spend(account, _rate(limit))):
+                raise _too_many(f"This caller is past the `rate_limit` of {limit}", seconds)
             yield reserve
         finally:
             usage.requests -= 1
             usage.bytes -= reserved
+            if not usage.requests:
+                del self._open[account]
 
-    def _spend_token(self, account: str, rate_limit: str) -> _Usage:
-        now, rate = time.monotonic(), _rate(rate_limit)
-        if now - self._swept > _SWEEP_SECONDS:
-            # An issuer can name any number of callers. An idle account whose bucket has refilled equals a new one.
-            self._swept, since = now, now - rate.seconds
-            for idle in [name for name, each in self._usage.items() if not each.requests and each.refilled <= since]:
-                del self._usage[idle]
-        usage, per_second = self._usage[account], rate.calls / rate.seconds
-        usage.tokens, usage.refilled = min(rate.calls, usage.tokens + (now - usage.refilled) * per_second), now
-        if usage.tokens < 1:
-            raise _too_many(f"This caller is past the `rate_limit` of {rate_limit}", (1 - usage.tokens) / per_second)
-        usage.tokens -= 1
-        return usage
+    async def close(self) -> None:
+        await self._rate_limit.close()
 
 
 def _too_many(cause: str, seconds: float) -> Rejected:

@@ -47,7 +47,7 @@ class App:
         self._pages = pages
         self._pages_only = pages_only
         self._access = Access(gateway.installation, gateway.providers)
-        self._quotas = Quotas()
+        self._quotas = Quotas(gateway.installation)
         self._mcp = McpEndpoint(gateway)
         self._probes = probes.Probes(gateway.installation)
         self._open_requests = 0
@@ -69,6 +69,9 @@ class App:
             _reject(request, Rejected(500, "onplan failed on this request. Its log has the cause."))
         finally:
             await request.finish()
+
+    async def close(self) -> None:
+        await self._quotas.close()
 
     async def _answer(self, request: HttpRequest) -> None:
         if "," in request.headers.get("host", ""):  # RFC 9112, 3.2
@@ -105,12 +108,12 @@ class App:
                 raise Rejected(404, "There is nothing here. The console is at /, and `onplan serve` offers MCP.")
         elif path in _MCP_PATHS:
             principal = await self._access.principal(headers, "agent", may_be_anonymous=True)
-            with self._quotas.open_request(principal.account, installation.config.settings.rate_limit) as reserve:
+            async with self._quotas.open_request(principal.account, is_relayed=request.is_relayed) as reserve:
                 await self._mcp.handle(request, principal, reserve)
         elif route := ROUTES.get((method, path)):
             role, handler = route
             principal = await self._access.principal(headers, role, reports_outcome=path == api_endpoint.OUTCOMES_PATH)
-            with self._quotas.open_request(principal.account, installation.config.settings.rate_limit) as reserve:
+            async with self._quotas.open_request(principal.account, is_relayed=request.is_relayed) as reserve:
                 await api_endpoint.handle(self._gateway, request, principal, handler, reserve)
         elif (method, path) == ("GET", "/v1/openapi.json"):
             request.reply(200, openapi.description())

@@ -63,6 +63,11 @@ class HttpRequest:
         return dict(parse_qsl(self._query.decode("latin-1")))
 
     @property
+    def is_relayed(self) -> bool:
+        """Whether it came to the worker's own Unix socket, which only the other workers use."""
+        return isinstance(self._connection.wire.get_extra_info("sockname"), str)
+
+    @property
     def unsent_bytes(self) -> int:
         return self._outbox_bytes + self._connection.wire.get_write_buffer_size()
 

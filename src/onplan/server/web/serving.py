@@ -73,7 +73,8 @@ async def serve_http(
     pages = console(gateway, console_only)
     if not console_only:
         gateway.pools.shared()
-    server = _Server(App(gateway, pages, pages_only=console_only))
+    app = App(gateway, pages, pages_only=console_only)
+    server = _Server(app)
 
     def on_signal() -> None:
         signals.append(True)
@@ -93,6 +94,7 @@ async def serve_http(
         await serving
     finally:
         await pages.close()
+        await app.close()
         await asyncio.to_thread(housekeeping.close)
         await gateway.close()
 
