@@ -109,6 +109,7 @@ class Sweeper:
     def _record_overdue(self, tx: Transaction, stored: str | None, swept: _Progress, overdue: set[int]) -> None:
         if tx.metadata.get("swept") != stored:  # another process has swept meanwhile
             return
+        swept = _Progress(swept.through, swept.open.copy())  # this work may be undone and run again
         if overdue:
             join_all(tx)  # an outcome may be waiting
         while overdue and (batch := tx.log.batch(swept.through + 1, tx.log.size())):
