@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
+from onplan.admin.cleanup import Kind, delete_all
 from onplan.admin.verify_log import AuditFailure
 from onplan.core.log.merkle import leaf_hash
 from onplan.mediator.state.installation import Installation
@@ -12,14 +13,6 @@ from onplan.store import Transaction
 from onplan.store.index.database import forget_dropped
 from onplan.store.tables.clock import SKEW_SECONDS
 from onplan.store.tables.records import record_of
-
-
-def confirmed_time(installation: Installation) -> float:
-    """Takes a reading of the clock, and returns a time that has surely passed, or 0. It blocks."""
-    readings = installation.store.peek(lambda tx: tx.clock.stored())
-    if readings.after(time.time()) != readings:
-        readings = installation.store.write(lambda tx: tx.clock.note(time.time())).result()
-    return readings.confirmed
 
 
 def prune(installation: Installation, before: float, by: str, keep_going: Callable[[], bool] = lambda: True) -> int:
@@ -31,8 +24,13 @@ def prune(installation: Installation, before: float, by: str, keep_going: Callab
         installation.store.write(lambda tx: installation.record(tx, "retention", **facts)).result()
     while keep_going() and installation.store.write(partial(_drop_piece, last=last, last_time=last_time)).result():
         pass
-    while keep_going() and installation.store.write(lambda tx: tx.maintenance.delete_some_expired(before)).result():
-        pass
+    of_that_time: list[Kind] = [
+        lambda tx: tx.finished.holds(0, before),
+        lambda tx: tx.finished.plans(before),
+        lambda tx: tx.finished.sightings(0, before),
+        lambda tx: tx.finished.credentials(before),
+    ]
+    delete_all(installation.store, of_that_time, keep_going)
     return clear_index(installation) - first
 
 

@@ -221,8 +221,35 @@ class Replay:
     def _answer(self, record: Record, coverage: RecordedCoverage) -> Hold | None:
         """The hold as it stood then, if a person had answered it."""
         hold_id = coverage.denied or (record.hold_id if record.approval == "approved" else None)
-        hold = self._installation.store.peek(lambda tx: tx.holds.as_stored(hold_id)) if hold_id else None
-        return hold and structs.replace(hold, state="denied" if coverage.denied else "approved")
+        if not hold_id:
+            return None
+        hold = self._installation.store.peek(lambda tx: tx.holds.as_stored(hold_id))
+        hold = hold or _deleted_hold(hold_id, record, coverage)
+        return structs.replace(hold, state="denied" if coverage.denied else "approved")
+
+
+def _deleted_hold(hold_id: str, record: Record, coverage: RecordedCoverage) -> Hold:
+    """All that a decision reads of a hold, from the record of that decision."""
+    return Hold(
+        id=hold_id,
+        key="",
+        quota="",
+        opened=0,
+        expires=0,
+        kind=record.type or "tool",
+        tool=record.tool or "",
+        args={},
+        agent=record.agent or "",
+        user=record.user,
+        tenant=record.tenant,
+        delegators=tuple(coverage.delegators),
+        run=record.run or "",
+        plan=None,
+        reason="policy",
+        rule=None,
+        message="",
+        approvers=coverage.approvers,
+    )
 
 
 def _objections(record: Record) -> Iterator[Objection]:

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from onplan.admin import backup as backups
-from onplan.admin import retention
+from onplan.admin import cleanup, retention
 from onplan.cli.keys import key_rows, print_keys
 from onplan.cli.options import ConfigOption, command_group, config_flag, login_name, open_installation, read_config
 from onplan.cli.terminal import progress_bar, say
@@ -93,7 +93,7 @@ def prune(
             raise OnplanError("Say what to keep, with --days, --before or `audit_retention_days`.")
         else:
             wanted = now - days * _DAY
-            cut = max(0, retention.confirmed_time(installation) - days * _DAY) if days else now
+            cut = max(0, cleanup.confirmed_time(installation) - days * _DAY) if days else now
         dropped = retention.prune(installation, cut, login_name())
         is_behind = cut < wanted and retention.has_record_before(installation, wanted - _DAY)
     say(f"Dropped the content of {counted(dropped, 'record')}. The hashes stay, so the log can still be verified.")

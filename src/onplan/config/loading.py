@@ -47,7 +47,7 @@ _KEYS = (
 )
 # The keys that only a listening gateway needs, and those that say where the state is.
 _LISTENING_KEYS = ("auth", "allowed_hosts", "allowed_origins", "console_url", "metrics", "rate_limit", "max_owners")
-_STATE_KEYS = ("database_url", "database_pool", "state_dir", "audit_retention_days")
+_STATE_KEYS = ("database_url", "database_pool", "state_dir", "audit_retention_days", "keep_finished_days")
 _EMPTY = (
     "it is empty, or has only comments. If it is being saved, try again; otherwise restore it. "
     "For a config with no rules, write an empty `policy` list."

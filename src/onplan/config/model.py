@@ -194,6 +194,8 @@ class Settings(Struct, frozen=True, kw_only=True):
     default_rules: bool = True
     protected_paths: ProtectedPaths = ProtectedPaths()
     audit_retention_days: Count | None = None
+    keep_finished_days: Annotated[int, Meta(ge=7, le=36500)] | None = 30
+    """At least the life of the longest ticket, which is a task's."""
     database_pool: Count = 16
     """The most connections with which one process writes to PostgreSQL."""
     desktop_notices: bool | tuple[str, ...] = True

@@ -64,6 +64,10 @@ def _between_turns(installation: Installation, scope: Scope, event: Event) -> An
             host_questions.end_unanswered(installation, tx, scope.run, time.time())
 
     installation.store.write(work, run=scope.run).result()
+    if event.moment == ("stop" if "stop" in event.dialect.events.values() else "start"):  # no call waits for it
+        from onplan.admin.cleanup import clean_briefly
+
+        clean_briefly(installation)
     if event.moment != event.dialect.guidance_moment:
         return Answer()
     return Answer("context", guidance(event, has_sandbox=scope.has_sandbox))

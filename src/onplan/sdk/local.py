@@ -4,6 +4,7 @@ import time
 from copy import deepcopy
 from functools import partial
 
+from onplan.admin.cleanup import Cleaner
 from onplan.config import Config
 from onplan.core.call import Call, Caller, Owner
 from onplan.core.decide import precheck
@@ -45,6 +46,7 @@ class LocalMode:
             self.installation, Deployment(), callbacks.capabilities, callbacks, owner=owner, trace=trace
         )
         self._mediator = Mediator(self._server_set)
+        self._cleaner = Cleaner(self.installation)
         self._expiry = (
             hold_expiry.ExpiryWatcher(self.installation) if hold_expiry.is_wanted(self.installation) else None
         )
@@ -57,6 +59,7 @@ class LocalMode:
         if self._expiry:
             self._expiry.close()
         await self._server_set.close()
+        self._cleaner.close()
 
     async def join(self, view: SessionView, *, message_exposed: bool) -> tuple[str, SignedPlan | None]:
         return await self._mediator.join(self._scope(view), message_exposed=message_exposed)

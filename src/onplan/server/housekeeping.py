@@ -1,9 +1,9 @@
-"""A gateway's background work. It marks calls that lost their outcome, applies retention, and announces expiry."""
+"""A gateway's background work. It marks lost outcomes, cleans up, applies retention, and announces expiry."""
 
 import threading
 from contextlib import suppress
 
-from onplan.admin import lost_outcomes, retention
+from onplan.admin import cleanup, lost_outcomes, retention
 from onplan.admin.verify_log import AuditFailure
 from onplan.core.errors import StoreError
 from onplan.mediator.admission.hold_expiry import ExpiryWatcher
@@ -22,12 +22,14 @@ class Housekeeping:
         self._sweeper = lost_outcomes.Sweeper(installation)
         installation.outbox.watch()
         self._expiry = ExpiryWatcher(installation)  # on its own thread, since pruning can take minutes
+        self._cleaner = cleanup.Cleaner(installation)
         self._thread = threading.Thread(target=self._work, name="onplan-housekeeping", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
         self._ended.set()
         self._expiry.close()
+        self._cleaner.close()
         self._thread.join()
 
     def _is_running(self) -> bool:
@@ -36,7 +38,7 @@ class Housekeeping:
     def _work(self) -> None:
         while not self._ended.wait(_PAUSE_SECONDS):
             with suppress(StoreError):  # calls report the failure already, and the next pass tries again
-                confirmed_time = retention.confirmed_time(self._installation)
+                confirmed_time = cleanup.confirmed_time(self._installation)
                 self._sweeper.sweep(confirmed_time, self._is_running)
                 self._prune(confirmed_time)
                 self._cleared = retention.clear_index(self._installation, self._cleared)

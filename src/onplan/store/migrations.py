@@ -153,5 +153,8 @@ MIGRATIONS: tuple[tuple[str, ...], ...] = (
             bucket TEXT NOT NULL, process TEXT NOT NULL, size INTEGER NOT NULL, lapses REAL NOT NULL,
             PRIMARY KEY (bucket, process)
         ) STRICT, WITHOUT ROWID""",
+        "ALTER TABLE runs ADD COLUMN active REAL",
+        "CREATE INDEX runs_by_activity ON runs (active) WHERE active IS NOT NULL",
+        "CREATE INDEX holds_by_age ON holds (expires)",
     ),
 )

@@ -1,6 +1,7 @@
 """The way into the database, be it SQLite or PostgreSQL."""
 
 import os
+import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
@@ -150,6 +151,8 @@ class Store:
         self._require_own_keys(tx)
         if version == 1:
             tx.holds.fill_columns()
+        if version in (1, 2):  # these formats kept plans and holds for as long as the log's records
+            tx.metadata.set("upgraded", str(time.time()))
 
     def _require_own_keys(self, tx: Transaction) -> None:
         if tx.metadata.get("installation") != self._keys.log.origin:

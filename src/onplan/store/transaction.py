@@ -14,6 +14,7 @@ from onplan.store.tables.api_keys import ApiKeys
 from onplan.store.tables.changes import Changes
 from onplan.store.tables.clock import Clock
 from onplan.store.tables.credentials import Credentials
+from onplan.store.tables.finished import Finished
 from onplan.store.tables.holds import Holds
 from onplan.store.tables.hook_calls import HookCalls
 from onplan.store.tables.idempotency import Idempotency
@@ -71,6 +72,7 @@ class Transaction:
         self.outbox = Outbox(sql)
         self.metadata = Metadata(sql)
         self.clock = Clock(sql)
+        self.finished = Finished(sql)
         self.maintenance = Maintenance(sql)
         self.log = log.Log(sql, keys)
         self.pending = Pending(sql)

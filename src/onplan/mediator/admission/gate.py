@@ -233,4 +233,5 @@ def _recorded(coverage: PlanCoverage, facts: DecisionInput) -> RecordedCoverage:
         facts.tool_approved,
         denial.id if denial else None,
         [caller.agent for caller in facts.delegators],
+        facts.hold.approvers if facts.hold and facts.hold.state == "approved" else (),
     )

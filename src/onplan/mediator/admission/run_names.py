@@ -1,7 +1,8 @@
 """A run's name belongs to its owner, so two owners can both have a run named `nightly`.
 
 Tokens, holds and records name a run by its id, which is unique. For a tenant's run, or where another owner has the
-name already, the id is `NAME@HASH`. Otherwise it is the name itself.
+name already, the id is `NAME@HASH`. Otherwise it is the name itself. The id of a deleted run is
+never given to a program again: it counts as a name, whose run has the id `NAME@HASH`.
 """
 
 from collections.abc import Callable
@@ -13,9 +14,9 @@ from onplan.core.limits import MAX_NAME_CHARS
 from onplan.core.text.lazy_regex import LazyRegex
 from onplan.core.text.wording import quoted
 from onplan.store import Transaction
-from onplan.store.tables.runs import Run
+from onplan.store.tables.runs import Run, date_of
 
-_GENERATED = LazyRegex(r"r_[0-9a-f]{24}")
+_GENERATED = LazyRegex(r"r_[0-9a-f]{24}(?:[0-9a-f]{4})?")
 _SUFFIX = LazyRegex(r"@[0-9a-f]{16}\Z")
 _STEM_CHARS = MAX_NAME_CHARS - 17
 _NAMESAKES_SHOWN = 10
@@ -23,6 +24,12 @@ _NAMESAKES_SHOWN = 10
 
 def is_generated(name: str) -> bool:
     return _GENERATED.fullmatch(name) is not None
+
+
+def may_be_deleted(tx: Transaction, run_id: str) -> bool:
+    """Whether no run has this id, though one may have had it before it finished and was deleted."""
+    date = date_of(run_id)
+    return date is not None and tx.runs.get(run_id) is None and date <= tx.metadata.runs_deleted()
 
 
 def has_name(run_id: str, name: str) -> bool:
@@ -49,7 +56,7 @@ def find_own(
 
 def id_for_new_run(tx: Transaction, name: str, caller: Caller) -> str:
     """A tenant's id never depends on which names are taken, so it tells nothing about other tenants."""
-    is_plain = caller.tenant is None and not _SUFFIX.search(name) and tx.runs.get(name) is None
+    is_plain = caller.tenant is None and not (_SUFFIX.search(name) or is_generated(name)) and tx.runs.get(name) is None
     return name if is_plain else _id_for(name, caller)
 
 

@@ -1,6 +1,7 @@
 """A session's identity and settings (`Scope`), and how a session starts or joins its run."""
 
 import secrets
+import time
 from collections.abc import Callable, Collection
 from functools import partial
 from typing import TYPE_CHECKING
@@ -66,7 +67,8 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
 
 
 def new_run() -> str:
-    return f"r_{secrets.token_hex(12)}"
+    """The id begins with its date, by which a deleted run is told from a new one."""
+    return f"r_{int(time.time()) % 2**32:08x}{secrets.token_hex(10)}"
 
 
 def scope_of(
@@ -118,9 +120,10 @@ def enter(installation: Installation, tx: Transaction, scope: Scope, now: float)
         raise InvalidToken(Decision("block", "invalid_token", scope.token_problem))
     if not scope.credential_is_valid():
         raise invalid_token("the API key has been revoked, or the access token has expired", "Get a new one.")
-    run = _found_or_started(tx, scope, now)
+    run = _found_or_started(installation, tx, scope, now)
     caller = scope.caller if scope.caller == run.owner else _joining(run, scope)
     tx.runs.lock(run.id)
+    tx.runs.note_activity(run, now)
     if scope.exposed and not run.exposed:
         cause = "a host's own tools cannot be seen" if scope.tokenless else "the application said so"
         run = expose(installation, tx, run, cause)
@@ -128,16 +131,23 @@ def enter(installation: Installation, tx: Transaction, scope: Scope, now: float)
     return run, caller
 
 
-def _found_or_started(tx: Transaction, scope: Scope, now: float) -> Run:
+def _found_or_started(installation: Installation, tx: Transaction, scope: Scope, now: float) -> Run:
     name, caller = scope.run, scope.caller
-    if scope.has_named_run:
+    returns = run_names.may_be_deleted(tx, name)
+    if returns and scope.plan:  # or whoever has an old token would become the run's owner
+        raise invalid_token("the token's run has finished, and is no longer kept", "Start a new session.")
+    if scope.has_named_run or (returns and not scope.tokenless):  # a gateway knows whose its own runs are
         is_open = partial(is_own, caller=caller) if scope.authenticated else partial(Run.is_open_to, caller=caller)
         any_tenant = caller.tenant is None and not scope.authenticated
         if run := run_names.find_own(tx, name, caller, is_open, any_tenant=any_tenant):
             return run
         name = run_names.id_for_new_run(tx, name, caller)
-    origin: Origin = "host" if scope.tokenless else "untrusted" if scope.exposed else "program"
-    return tx.runs.get(name) or tx.runs.start(name, caller, origin, now)
+    origin: Origin = "host" if scope.tokenless else "untrusted" if scope.exposed or returns else "program"
+    run = tx.runs.get(name) or tx.runs.start(name, caller, origin, now)
+    if returns:  # a run that was stopped, revoked or labelled is never deleted, so only exposure can have been lost
+        tx.sightings.add(run.id, [Mark.FORGOTTEN], now)
+        return expose(installation, tx, run, "it was idle for so long that its past is no longer kept")
+    return run
 
 
 def _joining(run: Run, scope: Scope) -> Caller:

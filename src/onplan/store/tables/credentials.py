@@ -10,8 +10,6 @@ from onplan.store.sql import run_lock
 UNKNOWN = -1
 """Stands in place of a hash for all the credentials of one issuer that the run had no room for."""
 
-_ROWS_AT_A_TIME = 500
-
 
 class Credential(NamedTuple):
     value: int
@@ -41,10 +39,3 @@ class Credentials(Table):
             self._sql.lock(run_lock(run))
             into = "run_credentials (run, value, width, issuer, source, at)"
             self._sql.run_many(f"INSERT INTO {into} VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", rows)
-
-    def delete_some(self, before: float) -> bool:
-        """Deletes a batch of old hashes. False if none was left."""
-        query = "SELECT run, value, issuer FROM run_credentials WHERE at < ? LIMIT ?"
-        old = list(self._sql.rows(query, before, _ROWS_AT_A_TIME))
-        self._sql.run_many("DELETE FROM run_credentials WHERE run = ? AND value = ? AND issuer = ?", old)
-        return bool(old)

@@ -12,7 +12,7 @@ State = Literal["announced", "planning", "arrived", "allowed", "asked", "noted"]
 the host's own tools was `allowed`, or the host has `asked` its user. A row that is `noted` is no call,
 but a fact about the session, in `ticket`."""
 
-_KEPT_SECONDS = 86400
+KEPT_SECONDS = 86400
 
 
 class HookCall(msgspec.Struct, frozen=True):
@@ -31,8 +31,8 @@ class HookCalls(Table):
     def save(self, call: HookCall) -> None:
         self._sql.lock(f"hook:{call.call}")
         # A call that is dated far in the future was saved under a wrong clock, and would never grow old.
-        self._sql.run("UPDATE hooked_calls SET at = ? WHERE at > ?", call.at, call.at + _KEPT_SECONDS)
-        old = Clock(self._sql).note(call.at).confirmed - _KEPT_SECONDS
+        self._sql.run("UPDATE hooked_calls SET at = ? WHERE at > ?", call.at, call.at + KEPT_SECONDS)
+        old = Clock(self._sql).note(call.at).confirmed - KEPT_SECONDS
         # An announced call that never arrived stops its run from vouching. Exposure keeps that up once the row is gone.
         lost = "SELECT run FROM hooked_calls WHERE at < ? AND state = 'announced'"
         self._sql.run(f"UPDATE runs SET exposed = 1 WHERE id IN ({lost})", old)

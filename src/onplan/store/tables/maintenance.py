@@ -1,4 +1,4 @@
-"""Work that spans the tables: copying them all, deleting what has expired, and revoking all that was granted."""
+"""Work that spans the tables: copying them all, and revoking all that was granted."""
 
 import re
 from collections.abc import Callable
@@ -6,8 +6,6 @@ from itertools import islice
 
 from onplan.store.cached_sql import Table
 from onplan.store.migrations import MIGRATIONS
-from onplan.store.tables.credentials import Credentials
-from onplan.store.tables.sightings import Sightings
 
 _TABLES = [name for statements in MIGRATIONS for each in statements for name in re.findall(r"CREATE TABLE (\w+)", each)]
 _ROWS_AT_A_TIME = 500
@@ -28,22 +26,6 @@ class Maintenance(Table):
                 copied += len(batch)
                 if table == "audit":
                     reached(copied)
-
-    def delete_some_expired(self, before: float) -> bool:
-        """Deletes some plans, holds and hashes. False if none was left. Runs stay, with their exposure and labels."""
-        holds = list(self._sql.rows("SELECT id FROM holds WHERE expires < ? LIMIT ?", before, _ROWS_AT_A_TIME))
-        self._sql.run_many("DELETE FROM holds WHERE id = ?", holds)
-        for table in ("standing_offers", "waits"):
-            self._sql.run_many(f"DELETE FROM {table} WHERE hold = ?", holds)
-        query = "SELECT id, run FROM plans WHERE expires < ? ORDER BY expires LIMIT ?"
-        plans = list(self._sql.rows(query, int(before), _ROWS_AT_A_TIME))
-        for column in ("current_plan", "backing_plan"):
-            self._sql.run_many(f"UPDATE runs SET {column} = NULL WHERE {column} = ? AND id = ?", plans)
-        self._sql.run_many("DELETE FROM tasks WHERE plan = ? AND run = ?", plans)
-        for table, column in (("plans", "id"), ("plan_texts", "id"), ("steps", "plan"), ("seen", "plan")):
-            self._sql.run_many(f"DELETE FROM {table} WHERE {column} = ?", [plan[:1] for plan in plans])
-        hashes = [table(self._sql).delete_some(before) for table in (Sightings, Credentials)]
-        return any(hashes) or bool(holds or plans)
 
     def revoke_all(self) -> None:
         self._sql.run("UPDATE plans SET revoked = 1")

@@ -8,6 +8,7 @@ import msgspec
 
 from onplan.core.call import Kind, Risk
 from onplan.core.decision import Reason, Unenforced
+from onplan.core.holds import Approver
 from onplan.core.jsonvalue import Json
 from onplan.store.tables.log import LogEntry
 
@@ -15,7 +16,7 @@ UNREADABLE, DROPPED = "unreadable", "dropped"
 ALTERED = "This record was changed after onplan wrote it, so do not trust what it says. Run `onplan audit verify`."
 
 
-class RecordedCoverage(msgspec.Struct):
+class RecordedCoverage(msgspec.Struct, omit_defaults=True):
     """What lines 5 to 11 of the decision table read, recorded so that a replay can decide again under other rules."""
 
     unplanned: Reason | None
@@ -25,6 +26,8 @@ class RecordedCoverage(msgspec.Struct):
     denied: str | None
     """The hold in which a person had denied the call."""
     delegators: list[str]
+    approvers: tuple[Approver, ...] = ()
+    """Who had approved the call, with their groups, since its hold is not kept for as long as its record."""
 
 
 class RecordedCheck(msgspec.Struct):

@@ -7,11 +7,22 @@ import msgspec
 
 from onplan.core.call import Caller
 from onplan.core.jsonvalue import dumps
+from onplan.core.text.lazy_regex import LazyRegex
 from onplan.store.cached_sql import Table, cached
 from onplan.store.sql import run_lock
 
 Origin = Literal["program", "untrusted", "host"]
 """Who started a run: a program, a program that said `exposed=True` and so does not trust its user, or a host."""
+
+ACTIVITY_SECONDS = 86400
+"""How far `Run.active` may trail the run's last call. It is stored this seldom, so that a call needs no write."""
+
+_DATED = LazyRegex(r"r_([0-9a-f]{8})[0-9a-f]{20}")
+
+
+def date_of(run_id: str) -> int | None:
+    """When a generated id was made, in Unix time. None for a name, and for the undated ids of earlier releases."""
+    return int(found[1], 16) if (found := _DATED.fullmatch(run_id)) else None
 
 
 class Run(msgspec.Struct, frozen=True, cache_hash=True):
@@ -26,6 +37,8 @@ class Run(msgspec.Struct, frozen=True, cache_hash=True):
     """It was revoked whole, so it can start no task."""
     message_exposed: bool = False
     """The program has called `expose()` since the last task began."""
+    active: float | None = None
+    """About when it was last entered. None once it has been cleaned up, or if it was not entered since an upgrade."""
 
     def is_open_to(self, caller: Caller, agents: Collection[str] = ()) -> bool:
         """Whether the caller may act in this run. `agents` names those that may, besides the owner's own agent."""
@@ -48,19 +61,24 @@ class Runs(Table):
         return list(self._where("id > ? AND id < ?", prefix, f"{prefix}g"))
 
     def _where(self, condition: str, *values: object) -> Iterator[Run]:
-        columns = "id, owner, current_plan, backing_plan, origin, exposed, stopped, revoked, message_exposed"
-        for run, owner, current, backing, origin, *flags in list(
+        columns = "id, owner, current_plan, backing_plan, origin, active, exposed, stopped, revoked, message_exposed"
+        for run, owner, current, backing, origin, active, *flags in list(
             self._sql.rows(f"SELECT {columns} FROM runs WHERE {condition}", *values)
         ):
             caller = msgspec.json.decode(owner, type=Caller)
             exposed, stopped, revoked, message_exposed = map(bool, flags)
-            yield Run(run, caller, exposed, current, backing, stopped, origin, revoked, message_exposed)
+            yield Run(run, caller, exposed, current, backing, stopped, origin, revoked, message_exposed, active)
 
     def start(self, run: str, owner: Caller, origin: Origin, now: float) -> Run:
         self.lock(run)
-        statement = "INSERT INTO runs (id, owner, origin, started, exposed, stopped) VALUES (?, ?, ?, ?, 0, 0)"
-        self._sql.run(statement, run, dumps(owner), origin, now)
-        return Run(run, owner, origin=origin)
+        into = "runs (id, owner, origin, started, active, exposed, stopped)"
+        self._sql.run(f"INSERT INTO {into} VALUES (?, ?, ?, ?, ?, 0, 0)", run, dumps(owner), origin, now, now)
+        return Run(run, owner, origin=origin, active=now)
+
+    def note_activity(self, run: Run, now: float) -> None:
+        if run.active is None or now - run.active > ACTIVITY_SECONDS:
+            self.lock(run.id)
+            self._sql.run("UPDATE runs SET active = ? WHERE id = ?", now, run.id)
 
     def set_message_exposed(self, run: str, exposed: bool) -> None:
         self.lock(run)

@@ -14,7 +14,6 @@ HASH_BITS = 62
 _RANGE_HOLDS = 16
 _RANGE = 2**HASH_BITS // (MAX_SIGHTINGS // _RANGE_HOLDS)
 _IN_RANGE = "SELECT count(*) FROM sightings AS kept WHERE kept.run = ? AND kept.value BETWEEN {0} AND {0} + {1}"
-_ROWS_AT_A_TIME = 500
 
 
 class Mark(IntEnum):
@@ -48,15 +47,6 @@ class Sightings(Table):
         """Whether one of these values may have been left out for lack of room."""
         query, starts = _IN_RANGE.format("?", _RANGE - 1), (value // _RANGE * _RANGE for value in values)
         return any((self._sql.row(query, run, start, start) or (0,))[0] >= _RANGE_HOLDS for start in starts)
-
-    def delete_some(self, before: float) -> bool:
-        """Deletes a batch of old hashes, and marks their runs. False if none was left."""
-        query = "SELECT run, value FROM sightings WHERE value >= 0 AND at < ? LIMIT ?"
-        old = list(self._sql.rows(query, before, _ROWS_AT_A_TIME))
-        self._sql.run_many("DELETE FROM sightings WHERE run = ? AND value = ?", old)
-        for run in {run for run, _ in old}:
-            self.add(run, [Mark.FORGOTTEN], 0)
-        return bool(old)
 
 
 @cache
