@@ -4,9 +4,11 @@ import time
 from functools import partial
 from typing import Annotated
 
+import msgspec
 import typer
 
-from onplan.cli import answer_view, choosing, watch_holds
+from onplan.admin import search_log
+from onplan.cli import answer_view, audit_search, choosing, watch_holds
 from onplan.cli.hold_view import print_by_run, print_changed_servers
 from onplan.cli.options import (
     ConfigOption,
@@ -35,8 +37,10 @@ from onplan.mediator.admission.waiting_list import HoldFilter, by_run, split
 from onplan.mediator.state import pinning
 from onplan.mediator.state.installation import Installation
 from onplan.store import Transaction
+from onplan.store.index import Search
 
 _HOLD_HELP = "The hold, as `onplan holds` lists it. Default: the only one that waits, or your choice."
+_RECORDS_OF_A_HOLD = 100
 
 
 def holds(
@@ -62,6 +66,8 @@ def holds(
         wanted = HoldFilter(agent, run and installation.store.peek(lambda tx: choosing.run_id(tx, run)), tool)
         if watch:
             watch_holds.watch(installation, approver, wanted, flag, reveal=reveal, as_json=as_json)
+            return
+        if hold_id and _print_from_the_log(installation, hold_id, as_json=as_json):
             return
         with installation.store.read() as tx:
             now, whole = time.time(), hold_id is not None
@@ -90,6 +96,21 @@ def holds(
     elif not whole:
         say("No call that fits those options waits for a person." if wanted.given else "No call waits for a person.")
     print_changed_servers(changed, flag)
+
+
+def _print_from_the_log(installation: Installation, hold_id: str, *, as_json: bool) -> bool:
+    """Shows the records of a hold that has been cleaned up. False if it is still kept, or was never recorded."""
+    if not hold_id.isprintable() or installation.store.peek(lambda tx: tx.holds.without_args(hold_id, 0)):
+        return False
+    search = Search({"hold_id": hold_id})
+    with audit_search.indexed(installation) as index, installation.store.read() as tx:
+        rows = search_log.rows_of(tx, index.select(search), _RECORDS_OF_A_HOLD)[::-1]
+    if rows and as_json:
+        print_json([{"id": hold_id, "state": "ended", "records": [msgspec.to_builtins(row.record) for row in rows]}])
+    elif rows:
+        say(f"Hold {hold_id} has ended. Only its records are kept:")
+        audit_search.print_rows(rows, search)
+    return bool(rows)
 
 
 def approve(

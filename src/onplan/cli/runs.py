@@ -9,6 +9,7 @@ import msgspec
 import typer
 
 from onplan.admin import record_words, run_history, search_log
+from onplan.admin.deleted_runs import kept_or_recorded
 from onplan.cli import plan_view
 from onplan.cli.audit_search import indexed
 from onplan.cli.options import ConfigOption, JsonOption, config_flag, open_installation
@@ -61,7 +62,7 @@ class _Reading(msgspec.Struct):
         return [record_of(entry) for entry in map(self.tx.log.get, self.index.find(search, limit)) if entry]
 
     def print_list(self, flag: str, *, as_json: bool) -> None:
-        found = (run for run_id in self._run_ids() if (run := self.tx.runs.get(run_id)))
+        found = (run for run_id in self._run_ids() if (run := kept_or_recorded(self.tx, self.index, run_id)))
         reports = [self._report(run) for run in found][::-1]
         if as_json:
             print_json(reports)
@@ -74,7 +75,8 @@ class _Reading(msgspec.Struct):
             say("No run matches. Try fewer words." if self.text else "No run has been recorded yet.")
 
     def print_run(self, name: str, plan_id: str | None, *, as_json: bool) -> None:
-        if (run := run_names.find_any(self.tx, name, lambda _: True)) is None:
+        run = kept_or_recorded(self.tx, self.index, name) or run_names.find_any(self.tx, name, lambda _: True)
+        if run is None:
             raise OnplanError(f"No run has the id {quoted(name)}. `onplan runs` lists them.")
         report, plan = self._report(run), self._plan(run, plan_id)
         search = Search({"run": run.id}, self.text)

@@ -72,8 +72,12 @@ def inbox(page: PageContext) -> JsonObject:
 
 
 def hold_page(page: PageContext) -> JsonObject:
-    hold = page.viewer.hold(page.tx, page.query.get("id", ""), page.now)
+    hold_id = page.query.get("id", "")
+    if hold_id and not page.tx.holds.without_args(hold_id, page.now) and (history := page.find(20, hold_id=hold_id)):
+        return {"id": hold_id, "card": None, "history": history[::-1]}
+    hold = page.viewer.hold(page.tx, hold_id, page.now)
     return {
+        "id": hold.id,
         "card": card_of(page, hold, ON_ITS_OWN_PAGE, reveal="reveal" in page.query),
         "task": task_of(page.installation, page.tx, hold.run),
         "history": page.find(20, hold_id=hold.id)[::-1],

@@ -1,8 +1,10 @@
 """The list of runs, and one run with its plans and its timeline."""
 
 from onplan.admin import run_history, search_log
+from onplan.admin.deleted_runs import kept_or_recorded
 from onplan.console.page_context import LAST, PageContext
 from onplan.console.plans import DisplayLimit, plan_state_of, plan_view
+from onplan.console.sign_in import not_found
 from onplan.core.jsonvalue import JsonObject
 from onplan.store.index import Search
 from onplan.store.tables.records import Record
@@ -24,7 +26,7 @@ def runs(page: PageContext) -> JsonObject:
     else:
         found = page.index.runs(page.viewer.tenant, last, _RUNS + 1)
         older = found.pop().last if len(found) > _RUNS else None
-    rows = [(summary, page.tx.runs.get(summary.id), matches.get(summary.id)) for summary in found]
+    rows = [(each, kept_or_recorded(page.tx, page.index, each.id), matches.get(each.id)) for each in found]
     return {
         "rows": [(summary, run, match) for summary, run, match in rows if run and page.viewer.sees(run.owner.tenant)],
         "older": older,
@@ -33,7 +35,9 @@ def runs(page: PageContext) -> JsonObject:
 
 
 def run_page(page: PageContext) -> JsonObject:
-    run = page.viewer.run(page.tx, page.query.get("id", ""))
+    run = kept_or_recorded(page.tx, page.index, page.query.get("id", ""))
+    if run is None or not page.viewer.sees(run.owner.tenant):
+        raise not_found("run")
     text, at = page.query.get("q", "").strip(), _row_of(page, run, page.number("at", 0))
     last = page.number("last", 0) or (_end_of_page(page, run, at, _RECORDS // 2) if at else LAST)
     newer = LAST if text or last == LAST else _end_of_page(page, run, last + 1, _RECORDS)
@@ -43,6 +47,7 @@ def run_page(page: PageContext) -> JsonObject:
     exposure = next(iter(page.find(1, run=run.id, kind="exposure")), None)
     return {
         "run": run,
+        "is_kept": page.tx.runs.get(run.id) is not None,
         "summary": page.index.run(run.id),
         **_plans(page, run),
         "labels": page.tx.labels.with_sources(run.id),
