@@ -106,7 +106,7 @@ def test_a_deleted_run_comes_back_exposed_and_is_nobody_elses(installation, wait
     for each in (stranger, session):
         each.start_plan(SEND)
         assert each.check("bank__send", {"to": "ann"}).action == "hold"
-    ids = {each["tenant"]: each["run"] for each in installation.json("holds")}
+    ids = {each["tenant"]: each["run"] for each in installation.records("decision")}
     assert len({run, ids["acme"], ids["evil"]}) == 3
 
     fresh = client.session()
