@@ -120,6 +120,7 @@ def test_it_says_when_a_hold_is_answered_elsewhere_or_expires(installation):
     lapsing = hold_of(session, args={"to": "di"})
     watcher.sees("[s]kip?")
     installation.sql(f"UPDATE holds SET expires = 1, body = json_set(body, '$.expires', 1) WHERE id = '{lapsing}'")
+    installation.sql("INSERT INTO changes SELECT max(position) + 1, 'holds', max(at) FROM changes")  # so that it looks
     watcher.sees(f"{lapsing} has expired")
 
 

@@ -1,6 +1,7 @@
 """`holds --watch`: shows each hold as it opens, and at a terminal asks for an answer."""
 
 import json
+import math
 import time
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,9 @@ from onplan.mediator.admission.hold_reports import for_approver
 from onplan.mediator.admission.waiting_list import HoldFilter
 from onplan.mediator.state import pinning
 from onplan.mediator.state.installation import Installation
+from onplan.store.tables import changes
+
+_LONGEST_PAUSE_SECONDS = 60
 
 
 def watch(
@@ -37,6 +41,7 @@ def watch(
 
     with suppress(KeyboardInterrupt, EOFError):
         while True:
+            since = installation.store.changes.mark
             if not (as_json or wanted.given):
                 known, changed = (
                     changed,
@@ -56,7 +61,9 @@ def watch(
                 if not asks or _Dialogue(installation, hold, approver, flag, reveal).leaves_it_waiting():
                     shown[hold.id] = hold
             if not new:
-                time.sleep(keyboard.POLL_SECONDS)
+                next_expiry = min((hold.expires for hold in pending.values()), default=math.inf)
+                seconds = min(next_expiry - time.time(), _LONGEST_PAUSE_SECONDS)
+                installation.store.changes.wait([changes.ANY_HOLD, changes.ANY_PIN], since, seconds)
 
 
 class _Ended(Exception):
@@ -71,6 +78,7 @@ class _Dialogue:
         self._flag = flag
         self._reveal = reveal
         self._is_mid_line = False
+        self._read_since = -1
 
     def leaves_it_waiting(self) -> bool:
         while True:
@@ -157,7 +165,10 @@ class _Dialogue:
         return ""
 
     def _require_pending(self) -> None:
-        self._hold = _current(self._installation, self._hold)
+        feed, hold = self._installation.store.changes, self._hold
+        if time.time() >= hold.expires or feed.has_changed([changes.ANY_HOLD], self._read_since):
+            self._read_since = feed.mark
+            self._hold = _current(self._installation, hold)
         if self._hold.state != "pending":
             raise _Ended
 

@@ -105,7 +105,7 @@ class Console:
     async def _get(self, request: HttpRequest, path: str, query: dict[str, str]) -> None:
         if path in STATIC:
             request.send(200, static_file(path), {**_HEADERS, "content-type": STATIC[path]})
-        elif path in _SIGN_IN_PAGES or (viewer := sign_in.viewer_of(self._installation, request)) is None:
+        elif path in _SIGN_IN_PAGES or (viewer := await self._viewer_of(request)) is None:
             html = render("sign_in", request.path, {"single_sign_on": self._single_sign_on.is_offered})
             request.send(200 if path in _SIGN_IN_PAGES else 401, html, _HTML)
         elif path == "/pulse":
@@ -139,7 +139,7 @@ class Console:
             signed_in = msgspec.structs.replace(signed_in, companion=given.companion)
             request.reply(200, {"proof": proof}, {**_HEADERS, **sign_in.cookie(installation, request, signed_in)})
             return
-        viewer = sign_in.viewer_of(installation, request)
+        viewer = await self._viewer_of(request)
         if viewer is None:
             raise Rejected(401, "You are signed out. Reload the page, and sign in.")
         sign_in.require_same_viewer(viewer, request)
@@ -159,6 +159,9 @@ class Console:
             status = 503 if isinstance(error, StoreError) else 409
             raise Rejected(status, visible(self._gateway.text_for_caller(error))) from None
         request.reply(200, {"message": visible(done.message), "denied": done.denied}, _HEADERS)
+
+    async def _viewer_of(self, request: HttpRequest) -> Viewer | None:
+        return await asyncio.to_thread(sign_in.viewer_of, self._installation, request)
 
     async def _sign_in(self, given: _Credentials) -> tuple[Viewer, str]:
         installation = self._installation

@@ -121,7 +121,7 @@ async def task_request(
     if ticket is None:
         raise BadTicket("task")
     link = server_set.link_to(ticket.record_fields["server"])
-    if method == "tasks/update" and installation.store.peek(lambda tx: ticket.is_revoked(installation, tx)):
+    if method == "tasks/update" and await installation.store.look(lambda tx: ticket.is_revoked(installation, tx)):
         decision = await _refuse_revoked(server_set, scope, ticket)
         with suppress(UpstreamError):
             await ask_server(server_set, link, "tasks/cancel", {"taskId": ticket.server_state}, context)

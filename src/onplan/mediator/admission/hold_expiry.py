@@ -15,6 +15,7 @@ from onplan.mediator.admission.hold_notices import send_notices, targets_for
 from onplan.mediator.state.installation import Installation
 from onplan.mediator.state.notices.notice import Ending
 from onplan.store import Transaction
+from onplan.store.tables import changes
 
 _PAUSE_SECONDS = 1
 # A backlog goes out at this rate, so that it does not overflow a target's queue.
@@ -51,10 +52,16 @@ class ExpiryWatcher:
         self._thread.join()
 
     def _work(self) -> None:
+        """It asks the database only when a hold has changed, or the next one's time has run out."""
+        store, since, due = self._installation.store, 0, 0.0
         while True:
-            if is_wanted(self._installation):
+            if is_wanted(self._installation) and (
+                store.changes.has_changed([changes.ANY_HOLD], since) or time.time() >= due
+            ):
                 with suppress(StoreError):  # calls report the failure already, and the next pass tries again
+                    since, due = store.changes.mark, 0.0
                     self._announce()
+                    due = store.peek(lambda tx: tx.holds.next_lapse(time.time() - _LOOK_BACK_SECONDS))
             if self._ended.wait(_PAUSE_SECONDS):
                 return
 

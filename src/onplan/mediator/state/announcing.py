@@ -22,7 +22,9 @@ def announce(tx: Transaction, record: JsonObject) -> None:
         tx.changes.announce(changes.of_run(run))
     elif kind == "answer" and run and record["approval"] == "denied":
         tx.changes.announce(changes.of_denials(run))
-    elif kind in ("pin", "standing") and record["tool"]:
+    elif kind == "pin":
+        tx.changes.announce(changes.ANY_PIN, changes.of_tool(record["tool"] or ""))
+    elif kind == "standing":
         tx.changes.announce(changes.of_tool(record["tool"]))
     elif kind == "key" and record["event"] == "revoked":
         tx.changes.announce(changes.of_key(record["agent"]))

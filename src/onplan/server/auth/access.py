@@ -1,6 +1,5 @@
 """Turns a request's API key or access token into a `Principal`, and checks its role."""
 
-import asyncio
 from collections.abc import Callable, Mapping
 from functools import lru_cache
 
@@ -12,12 +11,13 @@ from onplan.core.call import Caller
 from onplan.core.rules.policy import Policy
 from onplan.mediator.state.installation import Installation
 from onplan.server.auth import oauth_metadata
+from onplan.server.auth.known_keys import KeyCheck, KnownKeys
 from onplan.server.auth.oidc.claims import why_no_agent, why_no_approver
 from onplan.server.auth.oidc.fetching import IssuerAway
 from onplan.server.auth.oidc.issuer import BadToken
 from onplan.server.auth.oidc.provider import Provider, Providers
 from onplan.server.rejected import Rejected
-from onplan.store.tables.api_keys import ApiKey, Role, hash_of
+from onplan.store.tables.api_keys import Role, hash_of
 
 # A call can outlast the token that it was admitted with, and its outcome must still be recorded. Reporting an outcome
 # gives no authority and needs the admission's ticket, which lasts this long.
@@ -40,56 +40,62 @@ class Principal(msgspec.Struct, frozen=True):
     credential_is_valid: Callable[[], bool]
     aliases: tuple[str, ...] = ()
     """The other names that an access token gives its user."""
+    is_remembered: bool = False
+    """The key has not been looked up for this request."""
 
 
 class Access:
-    """Authenticates requests. Nothing that it remembers lets a revoked key or an expired token in."""
+    """Authenticates requests. Nothing that it remembers lets a revoked key or an expired token act."""
 
     def __init__(self, installation: Installation, providers: Providers) -> None:
         self._installation = installation
         self._providers = providers
-        self._next_reads: dict[str, asyncio.Task[ApiKey | None]] = {}
+        self._keys = KnownKeys(installation.store)
 
     async def principal(
-        self, headers: Mapping[str, str], role: Role, *, may_be_anonymous: bool = False, reports_outcome: bool = False
+        self,
+        headers: Mapping[str, str],
+        role: Role,
+        *,
+        may_be_anonymous: bool = False,
+        reports_outcome: bool = False,
+        may_be_a_call: bool = False,
     ) -> Principal:
-        """Raises Rejected unless the `Authorization` header proves `role`. An admin's key has every role."""
+        """Raises Rejected unless the `Authorization` header proves `role`. An admin's key has every role.
+
+        A call's own transaction checks its key, so with `may_be_a_call` a remembered key will do. If the request turns
+        out to be anything else, `confirm` must come before it is answered.
+        """
         installation, header, host = self._installation, headers.get("authorization"), headers.get("host", "")
         if header is None and may_be_anonymous and installation.config.settings.auth.anonymous:
             return Principal("", "", "agent", ANONYMOUS, lambda: installation.config.settings.auth.anonymous)
         scheme, _, secret = (header or "").partition(" ")
         is_bearer, secret = scheme.lower() == "bearer", secret.strip()
-        provider = self._providers.current() if oauth_metadata.access_settings(installation) else None
+        provider = self._provider()
         if provider and is_bearer and secret and not secret.startswith("onplan_"):
             return await self._by_token(host, provider, secret, role, _OUTCOME_GRACE_SECONDS * reports_outcome)
         key_hash = hash_of(secret)
-        key = await self._find_key(key_hash) if is_bearer else None
+        remembered = self._keys.remembered(key_hash) if is_bearer and may_be_a_call else None
+        key = remembered or (await self._keys.find(key_hash) if is_bearer else None)
         if key is None:
-            problem = "The API key is missing, unknown or revoked. Send `Authorization: Bearer KEY`"
-            other = f", or an access token from {provider.issuer.url}" if provider else ""
-            challenge = oauth_metadata.challenge(installation, host, "invalid_token" if is_bearer else None)
-            raise Rejected(401, f"{problem}, with a key from `onplan keys create`{other}.", challenge)
+            raise self._no_key(host, is_bearer=is_bearer)
         if key.role not in (role, "admin"):
             raise Rejected(403, f"This needs a key with the role {role}, and that key's role is {key.role}.")
-        return Principal(key_hash, key_hash, key.role, key.caller, lambda: self._read_key(key_hash) is not None)
+        return Principal(key_hash, key_hash, key.role, key.caller, KeyCheck(self._keys, key_hash), (), bool(remembered))
 
-    def _find_key(self, key_hash: str) -> asyncio.Task[ApiKey | None]:
-        """Reads the key in the event loop's next turn, once for all the requests that bring it in this turn.
+    async def confirm(self, principal: Principal, headers: Mapping[str, str]) -> None:
+        """Raises Rejected if the principal's key was only remembered, and is revoked."""
+        if principal.is_remembered and await self._keys.find(principal.id) is None:
+            raise self._no_key(headers.get("host", ""), is_bearer=True)
 
-        Every request thus waits for a read that begins after it arrived, so a revoked key is refused at once. A read
-        for each request would add a quarter to the CPU of a call under load.
-        """
+    def _provider(self) -> Provider | None:
+        return self._providers.current() if oauth_metadata.access_settings(self._installation) else None
 
-        async def read() -> ApiKey | None:
-            del self._next_reads[key_hash]
-            return self._read_key(key_hash)
-
-        if key_hash not in self._next_reads:
-            self._next_reads[key_hash] = asyncio.create_task(read())
-        return self._next_reads[key_hash]
-
-    def _read_key(self, key_hash: str) -> ApiKey | None:
-        return self._installation.store.peek(lambda tx: tx.api_keys.find(key_hash))
+    def _no_key(self, host: str, *, is_bearer: bool) -> Rejected:
+        problem = "The API key is missing, unknown or revoked. Send `Authorization: Bearer KEY`"
+        other = f", or an access token from {provider.issuer.url}" if (provider := self._provider()) else ""
+        challenge = oauth_metadata.challenge(self._installation, host, "invalid_token" if is_bearer else None)
+        return Rejected(401, f"{problem}, with a key from `onplan keys create`{other}.", challenge)
 
     async def _by_token(self, host: str, provider: Provider, token: str, role: Role, grace: float) -> Principal:
         """A token is an agent's or an approver's, never both, so an agent cannot approve with its user's groups."""

@@ -7,6 +7,7 @@ import msgspec
 from onplan.core.call import Caller
 from onplan.core.structs import replace
 from onplan.mediator.admission.runs import Scope
+from onplan.server.auth.known_keys import KeyCheck
 from onplan.server.auth.lease import Lease
 
 
@@ -25,7 +26,13 @@ class Sender(msgspec.Struct, frozen=True):
         """Whether the caller's access token has expired. Its sessions stay open, and wait for the next token."""
         return isinstance(self.credential_is_valid, Lease) and not self.credential_is_valid.is_current()
 
+    async def credential_lasts(self) -> bool:
+        """`credential_is_valid`, for what stays open on an event loop."""
+        check = self.credential_is_valid
+        return await check.lasts() if isinstance(check, KeyCheck) else check()
+
     def may_act(self) -> bool:
+        """For a transaction."""
         return not self.credential_has_expired() and self.credential_is_valid()
 
     def bound(self, scope: Scope) -> Scope:

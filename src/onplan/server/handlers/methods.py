@@ -151,7 +151,8 @@ async def _listen(gateway: Gateway, mediator: Mediator, exchange: Exchange) -> J
         waiting, early = early or [], None
         for method, params in [("notifications/subscriptions/acknowledged", {"notifications": accepted}), *waiting]:
             deliver(method, params)
-        while not stopping.done() and exchange.sender.may_act():
+        sender = exchange.sender
+        while not (stopping.done() or sender.credential_has_expired()) and await sender.credential_lasts():
             await wait_all([stopping], _CREDENTIAL_POLL_SECONDS)
     finally:
         stopping.cancel()

@@ -21,22 +21,35 @@ from onplan.server.client.rpc import RpcError
 from onplan.store import Transaction
 
 INTENT_KEY = "onplan/intent"
+_RUNS_REMEMBERED = 4096
 
 
-def known_run(installation: Installation, name: str, caller: Caller) -> str:
-    """The id of the caller's run with that name or id."""
-    run = None
-    if len(name) <= MAX_NAME_CHARS:
-        with suppress(InvalidToken):
-            run = installation.store.peek(
-                lambda tx: find_own(tx, name, caller, partial(is_own, caller=caller), any_tenant=False)
+class KnownRuns:
+    """The runs that `Onplan-Run` headers have named. They are safe to remember, since a run never changes its owner."""
+
+    def __init__(self, installation: Installation) -> None:
+        self._store = installation.store
+        self._ids: dict[tuple[str, Caller], str] = {}
+
+    async def id_of(self, name: str, caller: Caller) -> str:
+        """The id of the caller's run with that name or id."""
+        if known := self._ids.get((name, caller)):
+            return known
+        run = None
+        if len(name) <= MAX_NAME_CHARS:
+            with suppress(InvalidToken):
+                run = await self._store.look(
+                    lambda tx: find_own(tx, name, caller, partial(is_own, caller=caller), any_tenant=False)
+                )
+        if run is None:
+            problem = (
+                "Onplan-Run names no run of this caller. Give it the `session.run` of a session made with the same key."
             )
-    if run is None:
-        problem = (
-            "Onplan-Run names no run of this caller. Give it the `session.run` of a session made with the same key."
-        )
-        raise RpcError(INVALID_PARAMS, problem, status=400)
-    return run.id
+            raise RpcError(INVALID_PARAMS, problem, status=400)
+        if len(self._ids) >= _RUNS_REMEMBERED:
+            self._ids.clear()
+        self._ids[name, caller] = run.id
+        return run.id
 
 
 def scope_for(installation: Installation, exchange: Exchange) -> Scope:

@@ -10,7 +10,7 @@ from onplan.core.errors import ApprovalRequired, InvalidPlan, OnplanError, Refus
 from onplan.core.jsonvalue import Json
 from onplan.core.limits import MAX_REQUEST_BYTES
 from onplan.protocol import api, messages
-from onplan.server.auth.access import Principal
+from onplan.server.auth.access import Access, Principal
 from onplan.server.gateway import Gateway
 from onplan.server.rejected import Rejected
 from onplan.server.web import openapi
@@ -18,12 +18,13 @@ from onplan.server.web.api import ApiContext, Handler
 from onplan.server.web.request import HttpRequest, Reserve
 
 OUTCOMES_PATH = "/v1/outcomes"
+CALL_PATHS = ("/v1/calls", "/v1/admissions")
 _STATUS_OF = {ApprovalRequired: 409, Refused: 403, InvalidPlan: 422, UpstreamError: 502, StoreError: 503}
 _CHECKED_LATER = ("name", "args", "steps", "goal", "input_responses", "result", "error")
 
 
 async def handle(
-    gateway: Gateway, request: HttpRequest, principal: Principal, handler: Handler, reserve: Reserve
+    gateway: Gateway, access: Access, request: HttpRequest, principal: Principal, handler: Handler, reserve: Reserve
 ) -> None:
     query = request.query
     try:
@@ -36,6 +37,8 @@ async def handle(
         identity = msgspec.json.decode(query["identity"], type=api.Identity) if "identity" in query else None
     except ValueError as error:
         raise Rejected(400, f"The request is refused: {str(error)[:500]}. See /v1/openapi.json.") from None
+    if not isinstance(body, api.CallRequest) or body.request_state is not None:  # a later round is no new decision
+        await access.confirm(principal, request.headers)
     if gateway.stopping.is_set() and request.path != OUTCOMES_PATH:
         raise Rejected(503, "onplan is shutting down, and nothing was run. Try again.")
 

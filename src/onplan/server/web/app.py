@@ -48,7 +48,7 @@ class App:
         self._pages_only = pages_only
         self._access = Access(gateway.installation, gateway.providers)
         self._quotas = Quotas(gateway.installation)
-        self._mcp = McpEndpoint(gateway)
+        self._mcp = McpEndpoint(gateway, self._access)
         self._probes = probes.Probes(gateway.installation)
         self._open_requests = 0
         self._metrics = None if pages_only else MetricsEndpoint(gateway, lambda: self._open_requests)
@@ -107,14 +107,15 @@ class App:
             if not await self._pages.answer(request):
                 raise Rejected(404, "There is nothing here. The console is at /, and `onplan serve` offers MCP.")
         elif path in _MCP_PATHS:
-            principal = await self._access.principal(headers, "agent", may_be_anonymous=True)
+            principal = await self._access.principal(headers, "agent", may_be_anonymous=True, may_be_a_call=True)
             async with self._quotas.open_request(principal.account, is_relayed=request.is_relayed) as reserve:
                 await self._mcp.handle(request, principal, reserve)
         elif route := ROUTES.get((method, path)):
             role, handler = route
-            principal = await self._access.principal(headers, role, reports_outcome=path == api_endpoint.OUTCOMES_PATH)
+            is_outcome, is_call = path == api_endpoint.OUTCOMES_PATH, path in api_endpoint.CALL_PATHS
+            principal = await self._access.principal(headers, role, reports_outcome=is_outcome, may_be_a_call=is_call)
             async with self._quotas.open_request(principal.account, is_relayed=request.is_relayed) as reserve:
-                await api_endpoint.handle(self._gateway, request, principal, handler, reserve)
+                await api_endpoint.handle(self._gateway, self._access, request, principal, handler, reserve)
         elif (method, path) == ("GET", "/v1/openapi.json"):
             request.reply(200, openapi.description())
         elif (method, path) == ("GET", "/.well-known/jwks.json"):

@@ -3,7 +3,6 @@
 import asyncio
 import time
 from collections.abc import Awaitable
-from functools import lru_cache, partial
 from typing import Any
 
 from onplan.core.jsonvalue import Json, JsonObject
@@ -12,7 +11,7 @@ from onplan.mediator.admission.runs import new_run
 from onplan.protocol import headers, messages
 from onplan.protocol.messages import HEADER_MISMATCH, INVALID_REQUEST, object_at
 from onplan.protocol.revisions import LEGACY, MODERN
-from onplan.server.auth.access import Principal
+from onplan.server.auth.access import Access, Principal
 from onplan.server.client import rpc
 from onplan.server.client.exchange import has_modern_meta, require_modern_meta, unsupported
 from onplan.server.client.legacy_session import LegacySession
@@ -20,7 +19,7 @@ from onplan.server.client.rpc import RpcError
 from onplan.server.client.sender import Sender
 from onplan.server.gateway import Gateway
 from onplan.server.handlers import dispatch
-from onplan.server.handlers.scopes import known_run
+from onplan.server.handlers.scopes import KnownRuns
 from onplan.server.rejected import Rejected
 from onplan.server.web import worker_proxy
 from onplan.server.web.request import Disconnected, HttpRequest, Reserve
@@ -33,11 +32,11 @@ _SESSION, _VERSION = headers.SESSION_HEADER.lower(), headers.VERSION_HEADER.lowe
 class McpEndpoint:
     """Hands each message to `dispatch`. A modern request stands alone, and a legacy one belongs to a session."""
 
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: Gateway, access: Access) -> None:
         self._gateway = gateway
+        self._access = access
         self._sessions = Sessions(gateway)
-        # Safe to cache: a run never changes its owner, and a refusal raises, so it is not cached.
-        self._known_run = lru_cache(maxsize=4096)(partial(known_run, gateway.installation))
+        self._known_runs = KnownRuns(gateway.installation)
 
     async def handle(self, request: HttpRequest, principal: Principal, reserve: Reserve) -> None:
         message: Json = None
@@ -45,8 +44,13 @@ class McpEndpoint:
             if request.method == "POST":
                 body = await request.body(reserve)
                 message = await self._gateway.installation.workers.parse(principal.caller.key, rpc.parse, body)
+            if principal.is_remembered and not _is_new_call(message):
+                await self._access.confirm(principal, request.headers)
+            if request.method == "POST":
                 if not await worker_proxy.relay_to_owner(request, body, message):
-                    await self._post(request, principal, message)
+                    if (joined_run := request.headers.get("onplan-run")) is not None:
+                        joined_run = await self._known_runs.id_of(joined_run, principal.caller)
+                    await self._post(request, principal, joined_run, message)
             elif request.method not in ("GET", "DELETE") or _SESSION not in request.headers:
                 raise Rejected(405, "Send MCP requests with POST. GET and DELETE need a session.", {"allow": "POST"})
             elif await worker_proxy.relay_to_owner(request, None, None):
@@ -59,9 +63,9 @@ class McpEndpoint:
         except RpcError as error:
             PostResponse(request).end(error.status, error.reply(rpc.id_of(message)))
 
-    def _post(self, request: HttpRequest, principal: Principal, message: Json) -> Awaitable[None]:
-        if (joined_run := request.headers.get("onplan-run")) is not None:
-            joined_run = self._known_run(joined_run, principal.caller)
+    def _post(
+        self, request: HttpRequest, principal: Principal, joined_run: str | None, message: Json
+    ) -> Awaitable[None]:
         kind = "batch" if isinstance(message, list) else rpc.kind_of(message)
         opens = kind == "request" and message["method"] == "initialize"
         in_session = _SESSION in request.headers
@@ -170,6 +174,13 @@ class McpEndpoint:
             stopping.cancel()
             found.stream = None if found.stream is request else found.stream
             found.session.last_heard = time.monotonic()
+
+
+def _is_new_call(message: Json) -> bool:
+    """Whether a transaction will decide on the message, and so check its API key, before anything comes of it."""
+    if not isinstance(message, dict) or message.get("method") != "tools/call" or "id" not in message:
+        return False
+    return object_at(message, "params").get("requestState") is None
 
 
 def _own_task() -> asyncio.Task[Any]:

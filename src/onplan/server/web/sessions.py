@@ -1,8 +1,11 @@
 """Legacy sessions over HTTP. A session's id is no credential: it works only with the key that opened it."""
 
+import asyncio
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 
+from onplan.core.errors import StoreError
 from onplan.core.limits import MAX_SESSION_IDLE_SECONDS, MAX_SESSIONS
 from onplan.server.auth.access import Principal
 from onplan.server.client import worker_ids
@@ -33,6 +36,7 @@ class Sessions:
         self._pools = gateway.pools
         self._by_principal: dict[str, dict[str, HttpSession]] = {}
         self._swept = 0.0
+        self._checking: asyncio.Task[None] | None = None
         gateway.periodic_jobs.append(self._sweep)
 
     def add(self, principal: Principal, opened: HttpSession) -> None:
@@ -67,8 +71,15 @@ class Sessions:
         self._swept = now
         self._by_principal = {principal_id: own for principal_id, own in self._by_principal.items() if own}
         for principal_id, own in self._by_principal.items():
-            sessions = list(own.values())
-            is_valid = sessions[0].session.sender.credential_is_valid()
-            for each in sessions:
-                if not is_valid or (each.idle and now - each.session.last_heard > MAX_SESSION_IDLE_SECONDS):
+            for each in list(own.values()):
+                if each.idle and now - each.session.last_heard > MAX_SESSION_IDLE_SECONDS:
                     self.end(principal_id, each)
+        if self._by_principal and (self._checking is None or self._checking.done()):
+            self._checking = asyncio.create_task(self._end_revoked())
+
+    async def _end_revoked(self) -> None:
+        with suppress(StoreError):  # requests report the failure, and the next sweep tries again
+            for principal_id, own in list(self._by_principal.items()):
+                if own and not await next(iter(own.values())).session.sender.credential_lasts():
+                    for each in list(own.values()):
+                        self.end(principal_id, each)

@@ -13,6 +13,7 @@ from onplan.store.cached_sql import CachedSql, Table
 KEPT_SECONDS = 600
 EVERYTHING = "everything"
 ANY_HOLD = "holds"
+ANY_PIN = "pins"
 CHANNEL = "'onplan_' || md5(current_schema())"
 """PostgreSQL's expression for the channel on which an installation says that there are new rows."""
 

@@ -1,5 +1,6 @@
 """Holds. A hold expires without a write, so most queries take the present time and work that out."""
 
+import math
 from typing import Literal
 
 import msgspec
@@ -115,6 +116,12 @@ class Holds(Table):
         lapsed = "state IN ('pending', 'approved', 'denied') AND state = 'pending' AND expires BETWEEN ? AND ?"
         condition = f"id IN (SELECT id FROM holds WHERE {lapsed} ORDER BY expires LIMIT ?)"
         return self._stored(condition, since, now, most, kind=_WithUnreadArguments)
+
+    def next_lapse(self, since: float) -> float:
+        """The first time after `since` at which a hold that is stored as pending runs out. It may be past."""
+        pending = "state IN ('pending', 'approved', 'denied') AND state = 'pending'"
+        row = self._sql.row(f"SELECT min(expires) FROM holds WHERE {pending} AND expires >= ?", since)
+        return float(row[0]) if row and row[0] else math.inf
 
     def any_unanswered(self, since: float, now: float) -> bool:
         """Whether a hold that waited for a person has ended with no answer since then."""
