@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from tests import postgres
+from tests import pgbouncer, postgres
 from tests.installation import ON_POSTGRES, TempInstallation
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
@@ -54,6 +54,13 @@ def cluster():
     if postgres.programs() is None:
         pytest.skip("PostgreSQL is not installed")
     return postgres.shared_cluster()
+
+
+@pytest.fixture
+def pooler():
+    if pgbouncer.PROGRAM is None:
+        pytest.skip("PgBouncer is not installed")
+    return pgbouncer.PgBouncer
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects by the marks

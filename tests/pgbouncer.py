@@ -9,6 +9,8 @@ import time
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
+PROGRAM = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+
 
 class PgBouncer:
     """`url` leads through it to the database at `target`, over at most `connections` connections.
@@ -34,9 +36,8 @@ class PgBouncer:
         user = "nobody" if os.geteuid() == 0 else None  # PgBouncer refuses to run as root
         if user:
             shutil.chown(self._folder, user)
-        program = shutil.which("pgbouncer") or "/usr/sbin/pgbouncer"
         with (self._folder / "log").open("w") as log:
-            self._process = subprocess.Popen([program, "pgbouncer.ini"], cwd=self._folder, user=user, stderr=log)
+            self._process = subprocess.Popen([PROGRAM, "pgbouncer.ini"], cwd=self._folder, user=user, stderr=log)
         while "process up" not in (said := (self._folder / "log").read_text()):
             assert self._process.poll() is None, said
             time.sleep(0.01)
