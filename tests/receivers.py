@@ -25,19 +25,22 @@ def _serve(installation, server):
 class Receiver:
     """Answers with `statuses` in turn, and goes on with the last. While `answering` is clear, it hangs."""
 
-    def __init__(self, installation, *statuses, location=None):
-        self.got = []
+    def __init__(self, installation, *statuses, location=None, retry_after=None):
+        self.got, self.statuses = [], statuses or (200,)
         self.answering = threading.Event()
         self.answering.set()
-        receiver, statuses = self, statuses or (200,)
+        receiver = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
+                status = receiver.statuses[min(len(receiver.got), len(receiver.statuses) - 1)]
                 receiver.got.append((dict(self.headers), self.rfile.read(int(self.headers["Content-Length"] or 0))))
                 receiver.answering.wait()
-                self.send_response(statuses[min(len(receiver.got), len(statuses)) - 1])
+                self.send_response(status)
                 if location:
                     self.send_header("Location", location)
+                if retry_after:
+                    self.send_header("Retry-After", retry_after)
                 self.end_headers()
 
             do_GET = do_POST

@@ -19,6 +19,7 @@ from onplan.store import Transaction
 HUNG = "Server {!r} has stopped answering in a running gateway or program, which restarts it unless it answers soon."
 
 _APPROVALS_SHOWN = _FAILURES_SHOWN = 5
+_LATE_NOTICE_SECONDS = 300
 _STYLES = {"protected": "green", "partly protected": "yellow", "not protected": "red"}
 _TRUST = {
     "annotations": "onplan believes what {} says about which of its tools only read (`trust: annotations`).",
@@ -40,6 +41,7 @@ def print_status(
     failing = [*hung, *(name for name, entry in config.servers.items() if entry.per and _failed_today(config, name))]
     with installation.store.read() as tx:
         needs = [*_needs_in_the_store(config, tx, flag), *_needs_elsewhere(servers, hosts, failing, warnings)]
+        notices = list(_waiting_notices(installation, tx))
         approvals, head = standing.reports_in_force(config, tx, None), tx.log.head()
     if not config.settings.enforce:
         say("OBSERVE MODE (enforce: false): you are not protected. Plans and rules are NOT enforced.", "bold red")
@@ -64,6 +66,8 @@ def print_status(
     for check in config.checks:
         covered = ", ".join([*check.servers, *check.tools]) or "everything"
         say(visible(f"Check   {check.name}, on each {' and '.join(check.stages)} of {covered} (not tried)"))
+    for line in notices:
+        say(f"Notices {line}", "yellow")
     say(f"Log     {counted(head.size, 'record') if head else 'Damaged'}")
 
 
@@ -98,12 +102,23 @@ def _needs_in_the_store(config: Config, tx: Transaction, flag: str) -> Iterator[
         meanwhile = " Until you accept what is new, every run counts as having read outside content." * has_new
         what = counted(len(changes), "new or changed definition")
         yield f"Review {what} from your servers: `onplan tools diff{flag}`.{meanwhile}"
+    if any(backlog.oldest < time.time() - _LATE_NOTICE_SECONDS for backlog in tx.outbox.backlogs()):
+        yield f"Notices are not getting through, as listed below. Try their targets: `onplan notify test{flag}`."
     if not tx.log.head():
         yield f"The log is damaged: run `onplan audit verify{flag}`."
     try:
         tx.metadata.require_confirmed()
     except OnplanError as error:
         yield str(error)
+
+
+def _waiting_notices(installation: Installation, tx: Transaction) -> Iterator[str]:
+    targets = installation.outbox.targets()
+    for backlog in tx.outbox.backlogs():
+        name = targets[backlog.target].name if backlog.target in targets else "a target that this config lacks"
+        since = time.strftime("%Y-%m-%d %H:%M", time.localtime(backlog.oldest))
+        failure = tx.outbox.last_failure(backlog.target)
+        yield f"{backlog.size:,} waiting for {name} since {since}" + (f": {visible(failure)}" if failure else "")
 
 
 def _needs_elsewhere(

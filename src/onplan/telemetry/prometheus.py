@@ -10,6 +10,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.registry import Collector
 
 from onplan.core.errors import ConfigError
+from onplan.telemetry.metrics import Waiting
 from onplan.telemetry.suppress_errors import suppress_errors
 
 _DECISION_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5)
@@ -96,9 +97,9 @@ class Meters:
             self._memory.set(sum(each.samples[0].value for each in self._process.collect() if each.name == _MEMORY))
 
     @suppress_errors
-    def page(self, servers: Collection[str], pending_holds: int | None) -> bytes:
+    def page(self, servers: Collection[str], waiting: Waiting | None) -> bytes:
         """The text of `/metrics`. It may read the workers' files, so keep it off an event loop."""
-        return generate_latest(_Page(self._source.collect(), servers, pending_holds))
+        return generate_latest(_Page(self._source.collect(), servers, waiting))
 
 
 def _drain(pending: Pending) -> dict[tuple[str, ...], list[float]]:
@@ -110,15 +111,18 @@ def _drain(pending: Pending) -> dict[tuple[str, ...], list[float]]:
 
 
 class _Page(Collector):
-    def __init__(self, metrics: Iterable[Metric], servers: Collection[str], pending_holds: int | None) -> None:
+    def __init__(self, metrics: Iterable[Metric], servers: Collection[str], waiting: Waiting | None) -> None:
         self._metrics = metrics
         self._servers = servers
-        self._pending_holds = pending_holds
+        self._waiting = waiting
 
     def collect(self) -> Iterator[Metric]:
         for metric in self._metrics:
             if metric.name == _SERVER_UP:  # a worker's file cannot forget a server that the config has dropped
                 metric.samples = [sample for sample in metric.samples if sample.labels["server"] in self._servers]
             yield metric
-        if self._pending_holds is not None:
-            yield GaugeMetricFamily("onplan_pending_holds", "Calls that wait for a person.", self._pending_holds)
+        if self._waiting:
+            holds, notices, seconds = self._waiting
+            yield GaugeMetricFamily("onplan_pending_holds", "Calls that wait for a person.", holds)
+            yield GaugeMetricFamily("onplan_waiting_notices", "Notices that a target has not got yet.", notices)
+            yield GaugeMetricFamily("onplan_oldest_waiting_notice_seconds", "The age of the oldest, or 0.", seconds)

@@ -23,7 +23,7 @@ class MetricsEndpoint:
         self._open_requests = open_requests
         self._gateway = gateway
         self._meters = metrics.start()
-        self._counting: asyncio.Task[int | None] | None = None
+        self._counting: asyncio.Task[metrics.Waiting | None] | None = None
         self._rendering = asyncio.Lock()
         # Workers publish their figures all the time, since any one of them may get the scrape.
         gateway.periodic_jobs.append(self._publish if self._meters.has_workers else self._meters.count)
@@ -41,11 +41,11 @@ class MetricsEndpoint:
         return self._gateway.deployment.is_public or has_public_name or not _PROXY_HEADERS.isdisjoint(request.headers)
 
     async def answer(self, request: HttpRequest) -> None:
-        holds = await self._pending_holds()
+        waiting = await self._waiting()
         # Pages are rendered one at a time, since calls need the other threads.
         async with self._rendering:
             self._publish()
-            page = await asyncio.to_thread(self._meters.page, set(self._gateway.installation.config.servers), holds)
+            page = await asyncio.to_thread(self._meters.page, set(self._gateway.installation.config.servers), waiting)
         if page is None:
             raise Rejected(503, "The metrics cannot be read. onplan's log has the cause.")
         request.send(200, page, {"content-type": _CONTENT_TYPE})
@@ -56,18 +56,21 @@ class MetricsEndpoint:
         self._meters.count()
         self._meters.publish(self._open_requests(), states)
 
-    async def _pending_holds(self) -> int | None:
+    async def _waiting(self) -> metrics.Waiting | None:
         """None if the database is slow or unreachable. The other figures matter most then, and must not wait."""
         if self._counting is None or self._counting.done():
-            self._counting = asyncio.create_task(asyncio.to_thread(self._count_holds))
+            self._counting = asyncio.create_task(asyncio.to_thread(self._count_waiting))
         counting = self._counting
         await asyncio.wait([counting], timeout=_DATABASE_SECONDS)
         return counting.result() if counting.done() else None
 
-    def _count_holds(self) -> int | None:
+    def _count_waiting(self) -> metrics.Waiting | None:
         try:
             with self._gateway.installation.store.read() as tx:
-                return len(tx.holds.queue(time.time(), None))
+                now, backlogs = time.time(), tx.outbox.backlogs()
+                oldest = min([now, *(backlog.oldest for backlog in backlogs)])
+                notices = sum(backlog.size for backlog in backlogs)
+                return metrics.Waiting(len(tx.holds.queue(now, None)), notices, now - oldest)
         except StoreError as error:
             metrics.database_failed(error)
             return None
