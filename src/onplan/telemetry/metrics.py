@@ -1,7 +1,7 @@
 """Counts events for `/metrics`. Each function does nothing until `start`, which only `onplan serve` calls."""
 
 import os
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 from weakref import WeakSet
 
 from onplan.core.decision import Decision, Unenforced
@@ -15,14 +15,6 @@ WORKERS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"
 
 _meters: "Meters | None" = None
 _counted: WeakSet[StoreError] = WeakSet()
-
-
-class Waiting(NamedTuple):
-    """The figures that a scrape looks up in the database."""
-
-    holds: int
-    notices: int
-    oldest_notice_seconds: float
 
 
 def start() -> "Meters":

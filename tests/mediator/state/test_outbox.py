@@ -132,12 +132,17 @@ def test_a_late_notice_does_not_say_that_an_answered_hold_waits(installation):
     assert [(each["hold_id"], each["status"]) for each in installation.records("notice")] == [(answered, "dropped")]
 
 
-def test_the_next_command_that_has_a_notice_sends_the_earlier_one_first(installation):
+def test_a_command_tries_its_own_hold_first_and_the_rest_only_if_the_target_works(installation):
     receiver = Receiver(installation, 503)
-    (hold,) = leave_holds(installation.configure(notify=[receiver.webhook(events=ALL)]))
-    recover(receiver)
+    other, hold = leave_holds(installation.configure(notify=[receiver.webhook(events=ALL)]), 2)
+    pass_time(installation, 30)
+    receiver.got.clear()
     installation.cli("approve", hold)
-    assert [kind for kind, _, _ in events(receiver)] == ["hold.opened", "hold.approved"]
+    assert events(receiver) == [("hold.opened", hold, "pending")] * 3
+    recover(receiver)
+    installation.cli("deny", hold)
+    told = [(kind, of) for kind, of, _ in events(receiver)]
+    assert told == [("hold.opened", hold), ("hold.opened", other), ("hold.approved", hold), ("hold.denied", hold)]
 
 
 @pytest.mark.parametrize(

@@ -5,8 +5,7 @@ import threading
 from onplan.config.model import NoticeEvent, NoticeTarget
 from onplan.core.holds import Hold, State
 from onplan.mediator.state.installation import Installation
-from onplan.mediator.state.notices.notice import Ending, notice_of
-from onplan.mediator.state.notices.outbox import StoredNotice
+from onplan.mediator.state.notices.notice import Ending, StoredNotice, notice_of
 from onplan.store import Transaction
 
 _EVENTS: dict[State, NoticeEvent] = {

@@ -11,6 +11,7 @@ from onplan.server.gateway import Gateway
 from onplan.server.rejected import Rejected
 from onplan.server.web.request import HttpRequest
 from onplan.telemetry import metrics
+from onplan.telemetry.waiting import Waiting
 
 _CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _DATABASE_SECONDS = 1
@@ -23,7 +24,7 @@ class MetricsEndpoint:
         self._open_requests = open_requests
         self._gateway = gateway
         self._meters = metrics.start()
-        self._counting: asyncio.Task[metrics.Waiting | None] | None = None
+        self._counting: asyncio.Task[Waiting | None] | None = None
         self._rendering = asyncio.Lock()
         # Workers publish their figures all the time, since any one of them may get the scrape.
         gateway.periodic_jobs.append(self._publish if self._meters.has_workers else self._meters.count)
@@ -56,7 +57,7 @@ class MetricsEndpoint:
         self._meters.count()
         self._meters.publish(self._open_requests(), states)
 
-    async def _waiting(self) -> metrics.Waiting | None:
+    async def _waiting(self) -> Waiting | None:
         """None if the database is slow or unreachable. The other figures matter most then, and must not wait."""
         if self._counting is None or self._counting.done():
             self._counting = asyncio.create_task(asyncio.to_thread(self._count_waiting))
@@ -64,13 +65,13 @@ class MetricsEndpoint:
         await asyncio.wait([counting], timeout=_DATABASE_SECONDS)
         return counting.result() if counting.done() else None
 
-    def _count_waiting(self) -> metrics.Waiting | None:
+    def _count_waiting(self) -> Waiting | None:
         try:
             with self._gateway.installation.store.read() as tx:
                 now, backlogs = time.time(), tx.outbox.backlogs()
                 oldest = min([now, *(backlog.oldest for backlog in backlogs)])
                 notices = sum(backlog.size for backlog in backlogs)
-                return metrics.Waiting(len(tx.holds.queue(now, None)), notices, now - oldest)
+                return Waiting(len(tx.holds.queue(now, None)), notices, now - oldest)
         except StoreError as error:
             metrics.database_failed(error)
             return None

@@ -20,6 +20,14 @@ class Delivery(NamedTuple):
     """Why the last try failed."""
 
 
+class Choice(NamedTuple):
+    """Which rows a sender may claim, by their holds."""
+
+    only: Collection[str] | None = None
+    hurried: Collection[str] = ()
+    """These need not be due."""
+
+
 class Backlog(NamedTuple):
     """What waits for one target."""
 
@@ -33,6 +41,10 @@ _COLUMNS = ", ".join(Delivery._fields)
 _OF_THE_SAME_HOLD = "SELECT 1 FROM outbox AS other WHERE other.hold = outbox.hold AND other.target = outbox.target"
 _IS_FIRST = f"NOT EXISTS ({_OF_THE_SAME_HOLD} AND other.position < outbox.position)"
 _PAUSE = "SELECT coalesce(max(paused_until), 0) FROM outbox WHERE target = ? AND paused_until > 0"
+
+
+def _among(holds: Collection[str]) -> str:
+    return f"hold IN ({', '.join('?' * len(holds))})" if holds else "FALSE"
 
 
 class Outbox(Table):
@@ -53,11 +65,12 @@ class Outbox(Table):
         times = self._sql.row(query, target, target)
         return float(max(times)) if times else None
 
-    def claim(self, target: str, claim: str, now: float, until: float, hurried: Collection[str]) -> Delivery | None:
-        """Takes the row that is longest due, of those that are their hold's first. `hurried` holds need not be due."""
-        early = f" OR claim IS NULL AND hold IN ({', '.join('?' * len(hurried))})" if hurried else ""
-        condition = f"target = ? AND ({_PAUSE}) <= ? AND (due <= ?{early}) AND {_IS_FIRST} ORDER BY due LIMIT 1"
-        for delivery in self._where(condition, target, target, now, now, *hurried):
+    def claim(self, target: str, claim: str, now: float, until: float, choice: Choice) -> Delivery | None:
+        """Takes the row that is longest due, of those that are their hold's first."""
+        only, hurried = choice
+        is_chosen = f"(due <= ? OR claim IS NULL AND {_among(hurried)}) AND {'TRUE' if only is None else _among(only)}"
+        condition = f"target = ? AND ({_PAUSE}) <= ? AND {is_chosen} AND {_IS_FIRST} ORDER BY due LIMIT 1"
+        for delivery in self._where(condition, target, target, now, now, *hurried, *(only or ())):
             statement = "UPDATE outbox SET claim = ?, due = ?, tries = tries + 1 WHERE target = ? AND id = ?"
             self._run(statement, claim, until, target, delivery.id)
             return delivery._replace(tries=delivery.tries + 1)

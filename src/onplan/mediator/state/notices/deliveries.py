@@ -1,7 +1,8 @@
 """The transactions that take a notice out of the outbox: to send it, or because it will never be sent."""
 
+import logging
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from functools import partial
 from typing import TypeVar
 
@@ -9,13 +10,14 @@ import msgspec
 
 from onplan.core.limits import MAX_WAITING_NOTICES, NOTICE_HOURS
 from onplan.core.structs import replace
-from onplan.mediator.state.installation import Installation, logger
-from onplan.mediator.state.notices.notice import Notice
-from onplan.mediator.state.notices.outbox import StoredNotice
+from onplan.mediator.state.notices.installation import Installation
+from onplan.mediator.state.notices.notice import Notice, StoredNotice
 from onplan.store import Transaction
-from onplan.store.tables.outbox import Delivery
+from onplan.store.tables.outbox import Choice, Delivery
 
 T = TypeVar("T")
+
+logger = logging.getLogger("onplan")
 
 _CLAIM_SECONDS = 60  # well above the time-outs of a try
 _LATE_SECONDS = 60  # from this age on, `opened` is checked against its hold
@@ -31,11 +33,11 @@ def write(installation: Installation, key: str, work: Callable[[Transaction], T]
 
 
 def claim_next(
-    installation: Installation, key: str, claim: str, hurried: Collection[str], tx: Transaction
+    installation: Installation, key: str, claim: str, choice: Choice, tx: Transaction
 ) -> tuple[Delivery | None, Notice | None]:
     """The next row and what to send for it. With no notice, the row was out of date and is deleted."""
     now = time.time()
-    delivery = tx.outbox.claim(key, claim, now, now + _CLAIM_SECONDS, hurried)
+    delivery = tx.outbox.claim(key, claim, now, now + _CLAIM_SECONDS, choice)
     if delivery is None:
         return None, None
     if _is_too_old(delivery.made, now):

@@ -5,6 +5,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from onplan.config.model import NoticeEvent
 from onplan.core.holds import Hold
 from onplan.core.jsonvalue import JsonObject, dumps
 from onplan.core.text.masking import Masker
@@ -32,6 +33,15 @@ class Notice(Struct, frozen=True, kw_only=True):
     def webhook_body(self) -> bytes:
         body = {"v": WEBHOOK_VERSION, "type": self.type, "timestamp": iso_time(self.time), "data": self.data}
         return dumps(body).encode()
+
+
+class StoredNotice(Struct, frozen=True):
+    """The body of a row of the outbox."""
+
+    notice: Notice
+    event: NoticeEvent
+    facts: JsonObject
+    """What a record says of its hold, should the notice never arrive."""
 
 
 def notice_of(hold: Hold, event: str, console_url: str, masker: Masker, now: float, ending: Ending | None) -> Notice:

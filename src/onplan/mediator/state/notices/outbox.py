@@ -7,26 +7,15 @@ from collections import Counter
 from functools import partial
 from typing import TYPE_CHECKING
 
-from msgspec import Struct
-
-from onplan.config.model import NoticeEvent, NoticeTarget
-from onplan.core.jsonvalue import JsonObject, dumps
-from onplan.mediator.state.notices.notice import Notice
+from onplan.config.model import NoticeTarget
+from onplan.core.jsonvalue import dumps
+from onplan.mediator.state.notices.installation import Installation
+from onplan.mediator.state.notices.notice import StoredNotice
 from onplan.store import Transaction
 from onplan.store.tables.outbox import Delivery
 
 if TYPE_CHECKING:
-    from onplan.mediator.state.installation import Installation
     from onplan.mediator.state.notices.sender import Sender
-
-
-class StoredNotice(Struct, frozen=True):
-    """The body of a row of the outbox."""
-
-    notice: Notice
-    event: NoticeEvent
-    facts: JsonObject
-    """What a record says of its hold, should the notice never arrive."""
 
 
 class Outbox:
@@ -35,7 +24,7 @@ class Outbox:
     A sender starts with the first notice for its target, or with `watch`. Until then nothing is read.
     """
 
-    def __init__(self, installation: "Installation") -> None:
+    def __init__(self, installation: Installation) -> None:
         self._installation = installation
         self._senders: dict[str, Sender] = {}
         self._lock = threading.Lock()
@@ -83,5 +72,5 @@ class Outbox:
         with self._lock:
             if not self._is_closed:
                 if key not in self._senders:
-                    self._senders[key] = Sender(self._installation, key)
-                self._senders[key].wake(hold_id)
+                    self._senders[key] = Sender(self._installation, key, self.targets)
+                self._senders[key].wake(hold_id, takes_any=self._is_watching)

@@ -1,24 +1,28 @@
 """`Sender`: the thread that delivers one target's stored notices, at least once each."""
 
+import logging
 import random
 import secrets
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
 from onplan.config.model import NoticeTarget
 from onplan.core.errors import StoreError
 from onplan.core.limits import NOTICE_HOURS
-from onplan.mediator.state.installation import Installation, logger
 from onplan.mediator.state.notices import deliveries
+from onplan.mediator.state.notices.installation import Installation
 from onplan.mediator.state.notices.notice import Notice
-from onplan.store.tables.outbox import Delivery
+from onplan.store.tables.outbox import Choice, Delivery
+
+logger = logging.getLogger("onplan")
 
 _LOOK_SECONDS = 30  # how often an idle sender looks for what other processes have left
 _PRUNE_SECONDS = 10
 _OUTAGE_SECONDS = 5
+_NOTHING_CLAIMED_SECONDS = 2
 _LONGEST_BACK_OFF_SECONDS = 600
 _LONGEST_RETRY_AFTER_SECONDS = 3600
 _FAILING_TARGET_SECONDS = 1  # between failed retries, so that a backlog is no flood for a target that is down
@@ -34,19 +38,22 @@ def back_off(tries: int) -> float:
 
 
 class Sender:
-    def __init__(self, installation: Installation, key: str) -> None:
+    def __init__(self, installation: Installation, key: str, targets: Callable[[], dict[str, NoticeTarget]]) -> None:
         self._installation = installation
         self._key = key
+        self._targets = targets
         self._own: dict[str, int] = {}
         """The holds that this process has announced last, with the quick tries that each has left."""
         self._own_lock = threading.Lock()
         self._woken, self._finishing = threading.Event(), threading.Event()
-        self._is_stopped = False
+        self._is_stopped = self._takes_any = False
         self._pruned = -float("inf")
         self._thread = threading.Thread(target=self._work, name="onplan-notices", daemon=True)
 
-    def wake(self, hold_id: str | None) -> None:
-        """`hold_id` names a hold for which this process has just stored a notice."""
+    def wake(self, hold_id: str | None, *, takes_any: bool) -> None:
+        """`hold_id` names a hold that this process has just announced. With `takes_any` it sends others' too."""
+        if takes_any:
+            self._takes_any = True
         if hold_id:
             with self._own_lock:
                 self._own.pop(hold_id, None)
@@ -78,7 +85,7 @@ class Sender:
                 pause = self._step(is_finishing)
             except StoreError:  # calls report the failure already
                 pause = _OUTAGE_SECONDS
-            except Exception:  # noqa: BLE001 - if this thread ended, the target would get nothing more
+            except Exception:
                 logger.exception("onplan could not send a notice.")
                 pause = _LOOK_SECONDS
             if pause and is_finishing:
@@ -88,7 +95,7 @@ class Sender:
 
     def _step(self, is_finishing: bool) -> float:
         """Deals with one notice. Returns how long there is nothing to do."""
-        target = self._installation.outbox.targets().get(self._key)
+        target = self._targets().get(self._key)
         if target is None:  # the config has dropped it
             return _LOOK_SECONDS
         if time.monotonic() > self._pruned + _PRUNE_SECONDS:
@@ -97,16 +104,22 @@ class Sender:
         due = self._installation.store.peek(lambda tx: tx.outbox.next_try(self._key))
         if due is None:
             return _LOOK_SECONDS
-        with self._own_lock:
-            hurried = [hold for hold, left in self._own.items() if left > 0] if is_finishing else []
-        if (wait := due - time.time()) > 0 and not hurried:
+        choice = self._choice(is_finishing)
+        if (wait := due - time.time()) > 0 and not choice.hurried:
             return min(wait, _LOOK_SECONDS)
-        return 0 if self._send_next(target, hurried) else _FAILING_TARGET_SECONDS
+        return 0 if self._send_next(target, choice) else _NOTHING_CLAIMED_SECONDS
 
-    def _send_next(self, target: NoticeTarget, hurried: Collection[str]) -> bool:
+    def _choice(self, is_finishing: bool) -> Choice:
+        """Somebody waits for a hook or command, so it takes on what others have left only if the target works."""
+        with self._own_lock:
+            own = dict(self._own)
+        only = None if self._takes_any else list(own)
+        return Choice(only, [hold for hold, left in own.items() if is_finishing and left > 0])
+
+    def _send_next(self, target: NoticeTarget, choice: Choice) -> bool:
         """False if there was none to claim."""
         claim = secrets.token_hex(8)
-        work = partial(deliveries.claim_next, self._installation, self._key, claim, hurried)
+        work = partial(deliveries.claim_next, self._installation, self._key, claim, choice)
         delivery, notice = deliveries.write(self._installation, self._key, work)
         if delivery and notice:
             self._send(target, delivery, claim, notice)
@@ -126,6 +139,7 @@ class Sender:
             due = max(paused_until, now + back_off(delivery.tries))
             write(lambda tx: tx.outbox.postpone(delivery, claim, why, due, paused_until))
             return self._note_failure(target, delivery, why)
+        self._takes_any = True
         return write(lambda tx: tx.outbox.delete(delivery))
 
     def _note_failure(self, target: NoticeTarget, delivery: Delivery, why: str) -> None:
