@@ -62,9 +62,12 @@ def test_replicas_share_the_limit_at_little_cost_to_the_database(installation, c
         assert 0 < round_trips(draws(seen)) <= 200 * 0.04
         assert other.http("GET", "/v1/tools", key=even)[0] == 200
 
+        installation.configure(database_url=url, rate_limit="3/day")
         installation.sql("ALTER TABLE request_buckets RENAME TO gone")
-        assert [one.http("GET", path, key=uneven)[0] for path in ("/v1/tools", "/healthz")] == [503, 200]
+        assert (one.http("POST", "/mcp", {}, uneven)[0], one.http("GET", "/healthz")[0]) == (503, 200)
+        assert statuses([one], uneven, 5) == {200: 3, 429: 2}
         installation.sql("ALTER TABLE gone RENAME TO request_buckets")
+        installation.configure(database_url=url)
         assert one.http("GET", "/v1/tools", key=uneven)[0] == 200
 
         live = "request_batches WHERE lapses > extract(epoch FROM now())"

@@ -34,7 +34,9 @@ class Quotas:
         self._open: defaultdict[str, _Open] = defaultdict(_Open)
 
     @asynccontextmanager
-    async def open_request(self, account: str, *, is_relayed: bool) -> AsyncIterator[Callable[[int], None]]:
+    async def open_request(
+        self, account: str, *, is_relayed: bool = False, only_reads: bool = False
+    ) -> AsyncIterator[Callable[[int], None]]:
         """Counts a request while it is open. Yields the function that counts the bytes of its body.
 
         The worker that relays a request has counted it towards the rate.
@@ -53,7 +55,9 @@ class Quotas:
         usage.requests += 1
         try:
             limit = self._installation.config.settings.rate_limit
-            if not is_relayed and (seconds := await self._rate_limit.spend(account, _rate(limit))):
+            if not is_relayed and (
+                seconds := await self._rate_limit.spend(account, _rate(limit), only_reads=only_reads)
+            ):
                 raise _too_many(f"This caller is past the `rate_limit` of {limit}", seconds)
             yield reserve
         finally:

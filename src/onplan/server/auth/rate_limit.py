@@ -31,8 +31,12 @@ class RateLimit:
         self._allowances: dict[tuple[str, int, float], _Allowance] = {}
         self._swept = time.monotonic()
 
-    async def spend(self, account: str, rate: Rate) -> float:
-        """Returns 0 if the request is admitted, or else the seconds until one may be. Raises StoreError."""
+    async def spend(self, account: str, rate: Rate, *, only_reads: bool) -> float:
+        """Returns 0 if the request is admitted, or else the seconds until one may be.
+
+        If no token can be drawn, as on a full disk, it raises StoreError. A request that `only_reads` is then counted
+        in this process alone, so that people can still see what waits for them.
+        """
         now, key = time.monotonic(), (account, rate.calls, rate.seconds)
         if now - self._swept > _SWEEP_SECONDS:
             self._sweep(now)
@@ -40,7 +44,12 @@ class RateLimit:
             # Each limit has its own bucket, so an edit applies at once, whatever was drawn before it.
             bucket = hashlib.sha256(ascii(key).encode()).hexdigest()[:32]
             allowance = self._allowances[key] = _Allowance(self._installation, self._process, bucket, rate)
-        return await allowance.spend(now)
+        try:
+            return await allowance.spend(now)
+        except StoreError:
+            if not only_reads:
+                raise
+            return allowance.spend_alone(time.monotonic())
 
     async def close(self) -> None:
         """Makes room for other processes' batches. If the database is away, this one's lapse by themselves."""
@@ -69,11 +78,13 @@ class _Allowance:
         self._low = -1
         """The next batch is drawn when this many tokens are left."""
         self._lapses = self._empty_until = 0.0
+        self._full_alone = 0.0
+        """When the bucket of `spend_alone` will be full again."""
         self._is_drawing = False
         self._waiting: deque[asyncio.Future[float]] = deque()
 
     def is_idle(self, now: float) -> bool:
-        return not self._is_drawing and now >= max(self._lapses, self._empty_until)
+        return not self._is_drawing and now >= max(self._lapses, self._empty_until, self._full_alone)
 
     async def spend(self, now: float) -> float:
         if now >= self._lapses:
@@ -89,6 +100,12 @@ class _Allowance:
         self._waiting.append(answer)
         self._draw()
         return await answer
+
+    def spend_alone(self, now: float) -> float:
+        refill = max(0, self._full_alone - now) + self._rate.seconds / self._rate.calls
+        if refill <= self._rate.seconds:
+            self._full_alone = now + refill
+        return max(0, refill - self._rate.seconds)
 
     def _draw(self) -> None:
         if self._is_drawing:

@@ -114,7 +114,7 @@ class App:
             role, handler = route
             is_outcome, is_call = path == api_endpoint.OUTCOMES_PATH, path in api_endpoint.CALL_PATHS
             principal = await self._access.principal(headers, role, reports_outcome=is_outcome, may_be_a_call=is_call)
-            async with self._quotas.open_request(principal.account, is_relayed=request.is_relayed) as reserve:
+            async with self._quotas.open_request(principal.account, only_reads=method == "GET") as reserve:
                 await api_endpoint.handle(self._gateway, self._access, request, principal, handler, reserve)
         elif (method, path) == ("GET", "/v1/openapi.json"):
             request.reply(200, openapi.description())
