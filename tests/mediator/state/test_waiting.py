@@ -1,6 +1,7 @@
 """What waiting costs: a change wakes only the calls that it concerns, and ordinary calls announce nothing."""
 
 import asyncio
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
@@ -132,3 +133,20 @@ def test_a_program_makes_no_round_trip_on_its_event_loop(installation, cluster, 
         assert session.dispatch("app__send", {"to": "ann"}, wait=90, idempotency_key="once").text == call.result().text
         assert waiting.result() in ("approved", "used")
     assert (len(installation.calls()), on_the_loop) == (1, [])
+
+
+def test_a_call_that_a_rate_holds_sleeps_until_the_window_has_room(installation, monkeypatch):
+    waits = []
+
+    async def noted(_, wait, *__):
+        waits.append(wait.until)
+        raise onplan.ConfigError("That is enough.")
+
+    monkeypatch.setattr(HoldWaiter, "sleep", noted)
+    policy = [{"effect": "hold", "tool": "app__read", "over": "1/minute"}]
+    session, before = installation.configure(policy=policy).session(unplanned="ask"), time.time()
+    session.dispatch("app__read", {})
+    after = time.time()
+    with pytest.raises(onplan.ConfigError):
+        session.dispatch("app__read", {}, wait=90)
+    assert before + 60 <= waits[0] <= after + 60

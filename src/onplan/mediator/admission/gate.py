@@ -67,7 +67,7 @@ class Gate(msgspec.Struct):
                 )
                 if facts.hold and hold and hold.run != facts.hold.run:  # the hold has moved to this run
                     labelling.inherit(installation, tx, facts.hold.run, hold.run)
-            wait = holding.wait_for(installation, facts, decision, hold) if hold else None
+            wait = holding.wait_for(installation, tx, run, facts, decision, hold) if hold else None
         record_fields = self._record_fields(facts)
         recorded = decision.hold_id != waiting_on if wait else spend or decision.action != "allow"
         record = self._record(facts, ruling, decision, hold, record_fields) if recorded else None

@@ -1,6 +1,5 @@
 """What a call's transaction does when the call is held: it opens a hold, or joins the one that is open."""
 
-import math
 from collections.abc import Callable
 
 from onplan.core.concern import Concern
@@ -15,6 +14,7 @@ from onplan.core.text.masking import Masker
 from onplan.core.text.redaction import map_text
 from onplan.mediator.admission.hold_expiry import end_unanswered
 from onplan.mediator.admission.hold_notices import send_notices
+from onplan.mediator.admission.ledger import rate_counter
 from onplan.mediator.admission.preparing import PreparedCall
 from onplan.mediator.state.hold_waiting import Wait
 from onplan.mediator.state.installation import Installation
@@ -22,7 +22,6 @@ from onplan.store import Transaction
 from onplan.store.tables import changes
 from onplan.store.tables.runs import Run
 
-_RATE_RECHECK_SECONDS = 10
 _PLANNED_BYTES, _ARGUMENT_CHARS = 4096, 1000
 _ABOUT_DATA = ("after_label", "credential", "check")
 _MAKE_ROOM = "Ask the user to answer some, and then repeat this call."
@@ -104,13 +103,16 @@ def _restated(installation: Installation, hold: Hold, ruling: Ruling) -> Hold:
     return replace(hold, reason=decision.reason, rule=decision.rule, message=message, concerns=concerns)
 
 
-def wait_for(installation: Installation, facts: DecisionInput, decision: Decision, hold: Hold) -> Wait:
+def wait_for(
+    installation: Installation, tx: Transaction, run: Run, facts: DecisionInput, decision: Decision, hold: Hold
+) -> Wait:
     """All that could change the held call's decision."""
     now, plans = facts.now, (facts.presented, *facts.ancestors, facts.current, facts.backing)
-    expiries = [plan.signed.claims.exp for plan in plans if plan and plan.is_live(now)]
+    expiries: list[float] = [plan.signed.claims.exp for plan in plans if plan and plan.is_live(now)]
     # A rule that holds a call for its rate lets go of it as the window moves on.
     rules = installation.config.policy.in_force if decision.rule else ()
-    rates = [rule.rate for rule in rules if rule.rate and rule.id == decision.rule]
+    rated = [(rate_counter(rule, run.owner), rule.rate) for rule in rules if rule.rate and rule.id == decision.rule]
+    expiries += [until for counter, rate in rated if (until := tx.rates.full_until(counter, rate, now)) > now]
     topics = [changes.of_hold(each.id) for each in (hold, *facts.delegators_holds)]
     topics += changes.of_run(facts.run), changes.of_tool(facts.call.target.name), changes.of_key(facts.caller.agent)
     if decision.reason == "unverified_value":  # the result of another call of the run may bring the value
@@ -119,7 +121,7 @@ def wait_for(installation: Installation, facts: DecisionInput, decision: Decisio
         topics.append(changes.of_denials(facts.run))
     return Wait(
         topics=tuple(topics),
-        until=min(hold.expires, *expiries, *(now + min(r.seconds, _RATE_RECHECK_SECONDS) for r in rates), math.inf),
+        until=min([hold.expires, *expiries]),
     )
 
 

@@ -10,13 +10,17 @@ _LAST = "SELECT max(number) FROM rate_events WHERE counter = ?"
 class Rates(Table):
     def exceeded(self, counter: str, rate: Rate, now: float) -> bool:
         """Whether the window is full. Call it within a write, since it may store that the clock went wrong."""
+        return self.full_until(counter, rate, now) > now
+
+    def full_until(self, counter: str, rate: Rate, now: float) -> float:
+        """The time at which the window has room again. It is past if the window is not full."""
         self._sql.lock(f"rate:{counter}")
         query = f"SELECT number, at FROM rate_events WHERE counter = ? AND number = ({_LAST}) - ?"
         if (row := self._sql.row(query, counter, counter, rate.calls - 1)) is None:
-            return False
+            return 0
         oldest, last = row[0], row[0] + rate.calls - 1
         at: float = row[1] if row[1] <= now + _SKEW_SECONDS else self._latest_possible(counter, oldest, last, now)
-        return at > now - rate.seconds
+        return at + rate.seconds
 
     def count(self, counter: str, rate: Rate, now: float) -> None:
         self._sql.lock(f"rate:{counter}")
