@@ -125,6 +125,7 @@ def test_an_idempotency_key_is_free_again_after_a_day(installation, clock):
     for hours in (0, 23, 1.5, 1.5):
         clock.offset += hours * HOUR
         client.session(unplanned="ask").dispatch("app__read", idempotency_key="daily")
+        eventually(lambda: not installation.count("audit_pending"))  # the clock is read as records join the log
     assert (len(installation.calls()), len(installation.records("repeat"))) == (2, 2)
 
 

@@ -112,6 +112,7 @@ def test_work_runs_in_the_order_of_its_submission_from_a_loop_or_not(store, note
     assert notes() == numbers
 
 
+@pytest.mark.sqlite
 def test_all_work_runs_on_one_thread_that_is_not_the_loop_s(store):
     async def threads():
         writer = AsyncWriter(store)
@@ -120,6 +121,7 @@ def test_all_work_runs_on_one_thread_that_is_not_the_loop_s(store):
     assert asyncio.run(threads()) == {store.write(lambda _: threading.get_ident()).result()} != {threading.get_ident()}
 
 
+@pytest.mark.sqlite
 def test_a_group_commits_together_and_answers_only_then(store):
     with ThreadPoolExecutor(1) as pool:
         with writer_paused(store):
@@ -163,6 +165,7 @@ def test_a_failing_job_leaves_the_others_of_its_group_whole(store, notes, work, 
     assert (notes(), store.peek(counter), store.peek(lambda tx: tx.runs.get("twice"))) == ([1, 2], 2, None)
 
 
+@pytest.mark.sqlite
 def test_a_failed_commit_fails_the_whole_group_and_the_next_one_goes_on(open_store, notes, monkeypatch):
     connect = sqlite3.connect
 

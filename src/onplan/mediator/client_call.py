@@ -77,6 +77,9 @@ class ClientCall(IncomingCall):
         link = self._server_set.links.get(target.server or "")
         return destination.within_roots(target, link.roots) if link and link.roots else target
 
+    def read_ahead(self, tx: Transaction, call: Call) -> None:
+        self._server_set.as_accepted(tx, call)
+
     def before_decision(self, tx: Transaction, call: Call, now: float) -> Call:
         call = self._server_set.as_accepted(tx, call)
         if self.scope.asked:

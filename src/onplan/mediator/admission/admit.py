@@ -66,6 +66,9 @@ class IncomingCall(ABC):
         """The checks that need no stored state. For a large call, this runs on a worker thread."""
         return examine(with_converted_arguments(self.as_checked, target), target, self.installation.own_files)
 
+    def read_ahead(self, tx: Transaction, call: Call) -> None:  # noqa: B027 - most calls need nothing here
+        """Makes the queries that `before_decision` will make. See `reading_ahead`."""
+
     def before_decision(self, tx: Transaction, call: Call, now: float) -> Call:
         """Runs in the call's transaction, which may be undone and begun again. Returns the call to decide."""
         return call
@@ -111,7 +114,7 @@ async def readmit(incoming: IncomingCall, plan_ids: Iterable[str], facts: JsonOb
         prepared.call = incoming.before_decision(tx, prepared.call, now)
         return Gate(installation, tx, scope, prepared, now).readmit(plan_ids, facts)
 
-    reads = partial(reading_ahead.for_a_call, installation, scope, prepared, None)
+    reads = partial(_read_ahead, incoming, prepared, None)
     decision = await installation.write_prepared(scope.caller.key, transaction, run=prepared.seen.run, reads=reads)
     if decision.action != "allow":
         metrics.decided(target.server, decision, time.perf_counter() - began)
@@ -149,7 +152,7 @@ async def _decide(
             waiting.wait_on(tx, hold_id, admission.record_fields["run"])
         return admission
 
-    run, reads = prepared.seen.run, partial(reading_ahead.for_a_call, installation, scope, prepared, key)
+    run, reads = prepared.seen.run, partial(_read_ahead, incoming, prepared, key)
     try:
         abandon = partial(_abandon, incoming, began)
         found = await installation.write_prepared(scope.caller.key, transaction, abandon, run=run, reads=reads)
@@ -160,6 +163,11 @@ async def _decide(
         metrics.decided(target.server, found.decision, time.perf_counter() - began, found.unenforced)
         await incoming.on_recorded(found)
     return found
+
+
+def _read_ahead(incoming: IncomingCall, prepared: PreparedCall, key: str | None, tx: Transaction) -> None:
+    incoming.read_ahead(tx, prepared.call)
+    reading_ahead.for_a_call(incoming.installation, incoming.scope, prepared, key, tx)
 
 
 async def _prepared(incoming: IncomingCall, target: Target, first_round: JsonObject | None = None) -> PreparedCall:

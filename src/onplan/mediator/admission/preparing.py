@@ -21,6 +21,7 @@ from onplan.core.plans.budget import TooMuchWork
 from onplan.core.plans.matching import Matches, Unprepared
 from onplan.core.plans.tokens import SignedPlan
 from onplan.core.rules.policy import NO_LABELS, Policy
+from onplan.core.structs import replace
 from onplan.core.text.redaction import map_text
 from onplan.mediator.admission import run_names
 from onplan.mediator.admission.runs import Scope
@@ -116,7 +117,9 @@ def remember_plan(installation: Installation, scope: Scope, signed: SignedPlan) 
     """Notes a new plan, so that the first call under it needs no second attempt."""
     seen = last_seen(installation, scope)
     plans = [signed.id, *seen.plans[: MAX_CREDITED_PLANS - 1]]
-    _remember(installation, scope, seen._replace(run=signed.claims.run, plans=plans))
+    seen = seen._replace(run=signed.claims.run, plans=plans)
+    _remember(installation, scope, seen)
+    _remember(installation, replace(scope, run=seen.run, plan=None), seen)  # for a client that joins the run by its id
 
 
 def last_seen(installation: Installation, scope: Scope) -> LastSeen:
