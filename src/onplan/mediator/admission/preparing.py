@@ -124,7 +124,7 @@ def remember_plan(installation: Installation, scope: Scope, signed: SignedPlan) 
 
 def last_seen(installation: Installation, scope: Scope) -> LastSeen:
     if known := installation.last_seen.get((scope.run, scope.caller, scope.plan)):
-        return known
+        return known._replace(is_exposed=True) if scope.exposed and not known.is_exposed else known
     run = run_names.likely_id(scope.run, scope.caller) if scope.has_named_run else scope.run
     return LastSeen(run, [scope.plan] if scope.plan else [], (scope.caller,), scope.exposed, NO_LABELS)
 

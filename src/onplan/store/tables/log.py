@@ -47,7 +47,7 @@ class LogEntry(msgspec.Struct, frozen=True):
         return is_as_hashed and self.keys.is_sealed(self.id, self.leaf, self.seal)
 
 
-Savepoint = tuple[Frontier | None, list[tuple[bytes, int]], int]
+Savepoint = tuple[Frontier | None, list[tuple[bytes, int]], int, float]
 
 
 class Log(Table):
@@ -96,10 +96,10 @@ class Log(Table):
             self._clock_noted = now
 
     def savepoint(self) -> Savepoint:
-        return self._head, self._unsaved, len(self._unsaved)
+        return self._head, self._unsaved, len(self._unsaved), self._clock_noted
 
     def restore(self, savepoint: Savepoint) -> None:
-        self._head, unsaved, size = savepoint
+        self._head, unsaved, size, self._clock_noted = savepoint
         self._unsaved = unsaved[:size]
 
     def append(self, record: JsonObject) -> int:
