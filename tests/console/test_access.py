@@ -94,8 +94,9 @@ def test_a_tenant_s_approver_sees_and_touches_only_that_tenant(installation, ser
         assert ("secret-of-rival" in text, other.run in text) == (False, False), path
     assert "secret-of-acme" in ann.page("/export")
     record = installation.records("decision")[-1]["id"]
-    for path in (f"/holds/{other.hold}", f"/hold.json?id={other.hold}", f"/run?id={other.run}", f"/record?id={record}"):
+    for path in (f"/holds/{other.hold}", f"/hold.json?id={other.hold}", f"/run?id={other.run}"):
         assert ann.get(path)[0] == 404
+    assert ann.get(f"/record?id={record}")[0] == 400
     assert other.plan not in ann.page(f"/run?id={own.run}&plan={other.plan}")
     for call, status in ((other, 404), (own, 200)):
         assert ann.act("approve", hold=call.hold)[0] == status

@@ -90,7 +90,9 @@ def test_verified_says_how_far_and_an_altered_record_is_marked_as_it_is_read(ins
     read_bill(session, "water.pdf")
     expect(page.locator("#verification")).to_contain_text("2 records came since")
     tenant.goto(f"{url}/audit")
-    expect(tenant.locator("#verification")).to_contain_text(f"verified up to record {their_last}, just now.")
+    expect(tenant.locator("#verification")).to_contain_text(re.compile(r"up to record rec_\w+, just now"))
+    link = tenant.locator("#verification a").get_attribute("href")
+    assert f"<h1>Record {their_last}</h1>" in page.request.get(f"{url}/{link}").text()
     expect(tenant.locator("#verification")).not_to_contain_text("since")
 
     read = next(record["id"] for record in log if record.get("args") == {"name": "rent.pdf"})

@@ -77,7 +77,7 @@ def test_every_view_of_a_search_is_what_a_plain_scan_finds(installation):
     for times in ("from=0001-01-02T00:00Z&to=9999-12-30T00:00Z", "from=20231114T00Z", "from=2023-11-14&to=x"):
         assert ('id="problem"' in rival.page(f"/audit?{times}")) == times.endswith("x")
     page = rival.page("/audit?q=report.txt&tenant=acme")
-    assert shown(page)[0] == len(scan(log, "report.txt", tenant="rival"))
+    assert shown(page)[:2] == (len(scan(log, "report.txt", tenant="rival")), [])  # no row has a plain number
     assert f"may hide in {len(scan(log, tenant='rival', redacted=['args']))} rows" in page
 
 

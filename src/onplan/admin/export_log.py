@@ -9,9 +9,10 @@ from typing import Literal
 
 import msgspec
 
-from onplan.core.jsonvalue import Json, dumps
+from onplan.core.jsonvalue import Json, JsonObject, dumps
 from onplan.core.text.visible import visible
 from onplan.store import Store
+from onplan.store.record_ids import RecordIds
 from onplan.store.tables.log import LogEntry
 from onplan.store.tables.records import DROPPED, UNREADABLE
 
@@ -21,6 +22,8 @@ _COLUMNS = (
     *("id", "time", "kind", "tool", "action", "reason", "rule", "run", "agent", "user", "tenant"),
     *("request_id", "hold_id", "status", "duration_ms", "error_class", "by", "message", "args"),
 )
+# Older records have a counter there, of a connection that tenants may share.
+_NOT_FOR_TENANTS = ("upstream_id",)
 _BATCH_BYTES = 2_000_000
 _NEIGHBOURS = 32
 _CELL_CHARS = 32_000  # Excel's limit is 32,767
@@ -62,8 +65,27 @@ def heading(kind: Format) -> bytes:
 def encoded(entries: Iterable[LogEntry], kind: Format) -> bytes:
     if kind == "jsonl":
         return b"".join(_line(entry) + b"\n" for entry in entries)
+    return _csv(_row(entry, _fields(entry)) for entry in entries)
+
+
+def encoded_for_a_tenant(entries: Iterable[LogEntry], kind: Format, ids: RecordIds, tenant: str) -> bytes:
+    """The lines are not the tree's leaves, so no checkpoint can prove them. Each says if its record was altered."""
+    shown = ((entry, for_a_tenant(entry, ids, tenant)) for entry in entries)
+    if kind == "csv":
+        return _csv(_row(entry, fields) for entry, fields in shown)
+    marked = (fields if entry.is_intact else fields | {"altered": True} for entry, fields in shown)
+    return b"".join(dumps(fields).encode() + b"\n" for fields in marked)
+
+
+def for_a_tenant(entry: LogEntry, ids: RecordIds, tenant: str) -> JsonObject:
+    """A record's fields, without the numbers that grow with other tenants' work."""
+    fields = {name: value for name, value in _fields(entry).items() if name not in _NOT_FOR_TENANTS}
+    return fields | {"id": ids.shown_to(tenant, entry.id)}
+
+
+def _csv(rows: Iterable[list[Json]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(map(_row, entries))
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
     return text.getvalue().encode()
 
 
@@ -71,11 +93,14 @@ def _line(entry: LogEntry) -> bytes:
     return entry.body or dumps({"id": entry.id, "kind": DROPPED, "leaf_hash": entry.leaf.hex()}).encode()
 
 
-def _row(entry: LogEntry) -> list[Json]:
+def _fields(entry: LogEntry) -> JsonObject:
     try:
-        fields = msgspec.json.decode(_line(entry), type=dict)
+        return msgspec.json.decode(_line(entry), type=dict)
     except (ValueError, RecursionError):
-        fields = {"id": entry.id, "kind": UNREADABLE}
+        return {"id": entry.id, "kind": UNREADABLE}
+
+
+def _row(entry: LogEntry, fields: JsonObject) -> list[Json]:
     return [
         *(_cell(fields.pop(column, None)) for column in _COLUMNS),
         _cell(fields),

@@ -1,10 +1,12 @@
-"""What the console and `onplan runs` share: a run's state, a call's two records, and the runs that a search finds."""
+"""What the console and `onplan runs` share: a run's state and labels, a call's two records, and searching for runs."""
 
 from collections.abc import Callable
 
+from onplan.store import Transaction
 from onplan.store.index import Search
 from onplan.store.index.blocks import awaits_outcome
-from onplan.store.tables.records import Record
+from onplan.store.tables.labels import RunLabel
+from onplan.store.tables.records import Record, id_of
 from onplan.store.tables.runs import Run
 
 Find = Callable[[Search, int], list[Record]]
@@ -19,6 +21,11 @@ def state_of(run: Run) -> tuple[str, str]:
     if run.stopped:
         return "stopped", "stopped"
     return ("exposed", "may have read outside content") if run.exposed else ("clean", "no outside content")
+
+
+def labels_of(tx: Transaction, run: str) -> list[RunLabel]:
+    """The run's labels, oldest first, each with the id of its record."""
+    return [each._replace(record=id_of(tx.log, each.record)) for each in tx.labels.with_sources(run)]
 
 
 def other_half(find: Find, record: Record) -> Record | None:
@@ -37,13 +44,13 @@ def runs_matching(find: Find, text: str, last: int, limit: int) -> tuple[list[Re
     """
     found: dict[str, Record] = {}
     for _ in range(_BATCHES):
-        records = find(Search({}, text, last=last), _BATCH)
-        for record in records:
+        records = find(Search({}, text, last=last), _BATCH + 1)
+        for record in records[:_BATCH]:
             if record.run and record.run not in found:
                 if len(found) == limit:
                     return list(found.values()), record.id
                 found[record.run] = record
-        if len(records) < _BATCH:
+        if len(records) <= _BATCH:
             return list(found.values()), None
-        last = records[-1].id - 1
-    return list(found.values()), last or None
+        last = records[-1].id
+    return list(found.values()), last

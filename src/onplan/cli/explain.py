@@ -40,7 +40,7 @@ from onplan.store.tables.records import ALTERED, Record, record_of
 
 Offline = Annotated[bool, typer.Option("--offline", help="Start no server: any server__NAME is then a tool.")]
 
-_RECORDED = re.compile(r"[0-9]{1,18}|[ch]_[0-9a-f]+")
+_RECORDED = re.compile(r"[0-9]{1,18}|(?:c|h|rec)_[0-9a-f]+")
 
 
 def explain(
@@ -135,7 +135,7 @@ def ruling_report(ruling: Ruling) -> JsonObject:
 
 def _of_record(installation: Installation, wanted: str) -> JsonObject:
     with installation.store.read() as tx:
-        record = _decision(tx, wanted)
+        record = _decision(tx, wanted, installation.keys.record_ids.number_of(wanted))
     policy = installation.config.policy
     call_fields = ("id", "tool", "args", "risk", "agent", "exposed", "run_labels", "enforced")
     report = {key: getattr(record, key) for key in (*call_fields, "action", "reason", "rule", "message", "line")}
@@ -159,14 +159,18 @@ def _of_record(installation: Installation, wanted: str) -> JsonObject:
     return report
 
 
-def _decision(tx: Transaction, wanted: str) -> Record:
-    """The decision that an id names. An outcome's id gives its call's decision, and a hold's id its latest one."""
-    if wanted.isdigit() and (entry := tx.log.get(int(wanted))):
+def _decision(tx: Transaction, wanted: str, number: int | None) -> Record:
+    """The decision that an id names. An outcome's id gives its call's decision, and a hold's id its latest one.
+
+    `number` is that of the record, if the id is one that a tenant was shown.
+    """
+    number = int(wanted) if wanted.isdigit() else number
+    if number and (entry := tx.log.get(number)):
         record = record_of(entry)
         if record.kind == "decision":
             return record
         wanted = record.request_id or record.hold_id or wanted
-    entries = () if wanted.isdigit() else tx.log.entries(newest_first=True)
+    entries = () if wanted.isdigit() or wanted.startswith("rec_") else tx.log.entries(newest_first=True)
     for record in (record_of(entry) for entry in entries if wanted.encode() in entry.body):
         if record.kind == "decision" and wanted in (record.request_id, record.action == "hold" and record.hold_id):
             return record

@@ -121,7 +121,7 @@ class _Reading(msgspec.Struct):
             "user": owner.user,
             "tenant": owner.tenant,
             "state": run_history.state_of(run)[1],
-            "labels": [{**each._asdict(), "at": iso_time(each.at)} for each in self.tx.labels.with_sources(run.id)],
+            "labels": [{**each._asdict(), "at": iso_time(each.at)} for each in run_history.labels_of(self.tx, run.id)],
             "active": iso_time(summary.active) if summary else None,
             **{name: getattr(summary, name) if summary else 0 for name in _COUNTS},
         }

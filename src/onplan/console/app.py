@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TypeVar
 
 import msgspec
@@ -24,7 +25,7 @@ from onplan.core.text.visible import visible
 from onplan.server.gateway import Gateway
 from onplan.server.rejected import Rejected
 from onplan.server.web.request import HttpRequest
-from onplan.store.index import AuditIndex, SearchError
+from onplan.store.index import AuditIndex, Search, SearchError
 
 T = TypeVar("T")
 
@@ -178,9 +179,18 @@ class Console:
             lambda tx: (tx.log.size(), waiting_for(self._installation, tx, viewer, time.time()))
         )
         check = self._verification
-        counts = f"{size}.{waiting.count}.{len(waiting.others)}"
-        beat = f"{counts}.{self._index.batches}.{check.reached}.{check.finding and check.finding.at}"
+        if viewer.tenant:  # it must stand still while only other tenants work
+            log = f"{self._latest_record(viewer.tenant)}.{check.reached is None}"
+        else:
+            log = f"{size}.{self._index.batches}.{check.reached}"
+        beat = f"{log}.{waiting.count}.{len(waiting.others)}.{check.finding and check.finding.at}"
         return {"beat": beat, "waiting": waiting.count, "viewer": viewer.identity, "name": visible(viewer.name)}
+
+    def _latest_record(self, tenant: str) -> int | str | None:
+        self._index.catch_up(_INDEX_TIMEOUT_SECONDS)
+        with self._index.read() as index:
+            found = index.find(Search({}).within(tenant), 1)
+        return self._installation.keys.record_ids.shown_to(tenant, found[0]) if found else None
 
     async def _page(
         self,
@@ -190,6 +200,8 @@ class Console:
         template: str,
         build: Callable[[PageContext], JsonObject],
     ) -> None:
+        shown_id = partial(self._installation.keys.record_ids.shown_to, viewer.tenant)
+
         def rendered(page: PageContext) -> bytes:
             frame = {
                 "page": template,
@@ -206,7 +218,7 @@ class Console:
             content = build(page)
             if template == "audit":
                 content["verified"] = self._verification.seen_by(page, content.get("rows", ()))
-            return render(template, request.path, frame | content)
+            return render(template, request.path, frame | content, shown_id)
 
         request.send(200, await self._with_context(viewer, query, rendered), _HTML)
 
@@ -227,7 +239,7 @@ class Console:
         search = await self._with_context(viewer, query, audit_query.search_of)
         if not search.is_everything:  # an incomplete index would lose records
             await asyncio.to_thread(self._index.catch_up, None)
-        pieces: Iterator[bytes] = records.exported(self._installation.store, self._index, viewer, search, kind)
+        pieces: Iterator[bytes] = records.exported(self._installation, self._index, viewer, search, kind)
         media = "text/csv; charset=utf-8" if kind == "csv" else "application/jsonl"
         request.begin_stream(_download(f"onplan-audit.{kind}", media))
         while not request.disconnected.done() and (piece := await asyncio.to_thread(next, pieces, None)) is not None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from onplan.admin import run_history
 from onplan.console.amendments import AmendmentView, amendment_view
 from onplan.console.page_context import PageContext
 from onplan.console.plans import Comparison, DisplayLimit, PlanView, compare, plan_state_of, plan_view
@@ -97,7 +98,7 @@ def card_of(page: PageContext, hold: Hold, layout: Layout, *, reveal: bool = Fal
         offered_plan=plan_view(page, offered, layout.plan, reveal=reveal) if offered else None,
         always=standing.in_words(hold, offer) if not remark and standing.adds_to(page.tx, hold, offer) else [],
         exposure=next(iter(page.find(1, run=hold.run, kind="exposure")), None),
-        labels=page.tx.labels.with_sources(hold.run),
+        labels=run_history.labels_of(page.tx, hold.run),
         reads=reads[: layout.reads][::-1],
         more_reads=len(reads) > layout.reads,
         cannot_approve=cannot_approve,

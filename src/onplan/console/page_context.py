@@ -43,5 +43,14 @@ class PageContext:
     def number(self, name: str, default: int) -> int:
         text = self.query.get(name)
         if text and not (text.isascii() and text.isdigit() and len(text) < 19):
-            raise Rejected(400, f"`{name}` in the address must be a record's number. Go back, and follow a link.")
+            raise Rejected(400, f"`{name}` in the address must be a number. Go back, and follow a link.")
         return int(text) if text else default
+
+    def record_id(self, name: str, default: int) -> int:
+        """The number of the record that the address names. A person with a tenant must give its opaque id."""
+        text = self.query.get(name)
+        if not text or (text.isdigit() and not self.viewer.tenant):
+            return self.number(name, default)
+        if (number := self.installation.keys.record_ids.number_of(text)) is None:
+            raise Rejected(400, f"`{name}` in the address is not a record's id. Go back, and follow a link.")
+        return number

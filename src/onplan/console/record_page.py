@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import msgspec
 
-from onplan.admin import record_words, run_history
+from onplan.admin import export_log, record_words, run_history
 from onplan.console.page_context import PageContext
 from onplan.console.plans import DisplayLimit, plan_state_of, plan_view
 from onplan.console.sign_in import not_found
@@ -16,12 +16,14 @@ _LIMIT = DisplayLimit(200, 100_000)
 
 
 def record_page(page: PageContext) -> JsonObject:
-    entry = page.tx.log.get(page.number("id", 0))
+    entry = page.tx.log.get(page.record_id("id", 0))
     if entry is None or not page.viewer.sees((record := record_of(entry)).tenant):
         raise not_found("record")
     fields = {"bytes": entry.body.decode(errors="backslashreplace")}
     with suppress(ValueError, RecursionError):
         fields = msgspec.json.decode(entry.body, type=dict)
+    if tenant := page.viewer.tenant:
+        fields = export_log.for_a_tenant(entry, page.installation.keys.record_ids, tenant)
     other = run_history.other_half(page.records, record)
     call, outcome = (other, record) if record.kind == "outcome" else (record, other)
     plan = plan_state_of(page, record.plan) if record.kind == "plan" else None
@@ -34,5 +36,5 @@ def record_page(page: PageContext) -> JsonObject:
         "has_run": awaits_outcome(record),
         "plan": plan_view(page, plan, _LIMIT) if plan and is_own else None,
         "fields": fields,
-        "leaf": entry.leaf.hex(),
+        "leaf": None if tenant else entry.leaf.hex(),  # trying each number against the hash would find it
     }

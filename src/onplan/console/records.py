@@ -1,6 +1,6 @@
 """The audit page, and the export of what a search finds."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from onplan.admin import export_log, search_log
 from onplan.console import audit_query
@@ -8,11 +8,12 @@ from onplan.console.charts import charts
 from onplan.console.page_context import LAST, PageContext
 from onplan.console.sign_in import Viewer
 from onplan.core.jsonvalue import JsonObject
-from onplan.store import Store
+from onplan.mediator.state.installation import Installation
 from onplan.store.index import AuditIndex, Search, SearchError
 from onplan.store.tables.records import record_of
 
 _ROWS = 50
+_PIECE_BYTES = 500_000
 
 
 def audit_page(page: PageContext) -> JsonObject:
@@ -24,11 +25,12 @@ def audit_page(page: PageContext) -> JsonObject:
     except SearchError as error:
         return form | {"problem": str(error)}
     found = page.select(search)
-    rows = page.rows(found, _ROWS + 1, last=page.number("last", LAST))
+    rows = page.rows(found, _ROWS + 1, last=page.record_id("last", LAST))
     return form | {
         "problem": None,
         "count": found.count,
         "rows": [search_log.with_related(page.tx, page.index, row) for row in rows[:_ROWS]],
+        "named": _named_record(page, search.text),
         "hint": search_log.hint_for(search),
         "excerpts": {row.record.id: search_log.excerpt(row.record, search) for row in rows},
         "older": rows[_ROWS].record.id if len(rows) > _ROWS else None,
@@ -38,15 +40,36 @@ def audit_page(page: PageContext) -> JsonObject:
     }
 
 
+def _named_record(page: PageContext, text: str) -> int | None:
+    """The number of the record whose opaque id is searched for, if the viewer may see it."""
+    number = page.installation.keys.record_ids.number_of(text)
+    entry = page.tx.log.get(number) if number else None
+    return number if entry and page.viewer.sees(record_of(entry).tenant) else None
+
+
 def exported(
-    store: Store, index: AuditIndex, viewer: Viewer, search: Search, kind: export_log.Format
+    installation: Installation, index: AuditIndex, viewer: Viewer, search: Search, kind: export_log.Format
 ) -> Iterator[bytes]:
     yield export_log.heading(kind)
+    store, ids = installation.store, installation.keys.record_ids
     if search.is_everything:
         batches = export_log.batches(store, store.log_size())
     else:
         with index.read() as reader:
             batches = export_log.batches_of(store, reader.select(search).record_ids())
-    for batch in batches:
-        visible = [entry for entry in batch if not viewer.tenant or viewer.sees(record_of(entry).tenant)]
-        yield export_log.encoded(visible, kind)
+    if tenant := viewer.tenant:
+        own = ([entry for entry in batch if record_of(entry).tenant == tenant] for batch in batches)
+        yield from _in_even_pieces(export_log.encoded_for_a_tenant(batch, kind, ids, tenant) for batch in own)
+    else:
+        yield from (export_log.encoded(batch, kind) for batch in batches)
+
+
+def _in_even_pieces(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """Each piece is a chunk of the response, and where a batch ends depends on other tenants' records."""
+    waiting = bytearray()
+    for piece in pieces:
+        waiting += piece
+        while len(waiting) >= _PIECE_BYTES:
+            yield bytes(waiting[:_PIECE_BYTES])
+            del waiting[:_PIECE_BYTES]
+    yield bytes(waiting)

@@ -1,6 +1,7 @@
 """The templates, and the files that pages load."""
 
 import json
+from collections.abc import Callable
 from contextvars import ContextVar
 from datetime import UTC, datetime
 from functools import cache
@@ -31,13 +32,19 @@ STATIC = {
 }
 _JOINED = {"/static/console.css": "styles", "/static/console.js": "scripts"}
 
+ShownId = Callable[[int], int | str]
 
 # The relative path from the page being rendered to the console's root. Jinja's imported macros see no other context.
 _to_root: ContextVar[str] = ContextVar("to_root")
+_shown_id: ContextVar[ShownId | None] = ContextVar("shown_id")
 
 
-def render(template: str, path: str, context: JsonObject) -> bytes:
-    """`path` is the page's address. Its links are relative, so they work under any prefix that a proxy removes."""
+def render(template: str, path: str, context: JsonObject, shown_id: ShownId | None = None) -> bytes:
+    """`path` is the page's address. Its links are relative, so they work under any prefix that a proxy removes.
+
+    `shown_id` gives a record's id as the viewer may know it. Templates print each one through `record_id`.
+    """
+    _shown_id.set(shown_id)
     _to_root.set("../" * (path.count("/") - 1) or "./")
     return _environment().get_template(f"{template}.html").render(context).encode()
 
@@ -68,7 +75,7 @@ def _environment() -> "Environment":
     environment.filters.update(
         marked=untrusted_text.marked, brief=untrusted_text.brief, moment=_moment, duration=duration, count="{:,}".format
     )
-    environment.filters.update(worded=worded)
+    environment.filters.update(worded=worded, record_id=_record_id)
     environment.globals.update(record_words=record_words, run_state=run_history.state_of)
     environment.globals.update(describe_call=describe_call, answer_to=answer_to)
     environment.globals.update(url=_url, hold_url=_hold_url, body=lambda **fields: json.dumps(fields))
@@ -81,6 +88,11 @@ def _environment() -> "Environment":
 def _spelled_out(value: object) -> object:
     """Spells out invisible characters in all that a template prints, even where a filter was forgotten."""
     return "" if value is None else value if isinstance(value, Markup) else visible(str(value))
+
+
+def _record_id(number: int | None) -> int | str | None:
+    shown_id = _shown_id.get()
+    return shown_id(number) if shown_id and number else None
 
 
 def _url(path: str, /, **query: object) -> str:

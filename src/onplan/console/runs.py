@@ -17,7 +17,7 @@ _LIMIT = DisplayLimit(200, 100_000)
 
 
 def runs(page: PageContext) -> JsonObject:
-    text, last = page.query.get("q", "").strip(), page.number("last", LAST)
+    text, last = page.query.get("q", "").strip(), page.record_id("last", LAST)
     matches: dict[str | None, Record] = {}
     if text:
         records, older = run_history.runs_matching(page.records, text, last, _RUNS)
@@ -38,8 +38,8 @@ def run_page(page: PageContext) -> JsonObject:
     run = kept_or_recorded(page.tx, page.index, page.query.get("id", ""))
     if run is None or not page.viewer.sees(run.owner.tenant):
         raise not_found("run")
-    text, at = page.query.get("q", "").strip(), _row_of(page, run, page.number("at", 0))
-    last = page.number("last", 0) or (_end_of_page(page, run, at, _RECORDS // 2) if at else LAST)
+    text, at = page.query.get("q", "").strip(), _row_of(page, run, page.record_id("at", 0))
+    last = page.record_id("last", 0) or (_end_of_page(page, run, at, _RECORDS // 2) if at else LAST)
     newer = LAST if text or last == LAST else _end_of_page(page, run, last + 1, _RECORDS)
     search = Search({"run": run.id}, text).within(page.viewer.tenant)
     found = page.select(search)
@@ -50,7 +50,7 @@ def run_page(page: PageContext) -> JsonObject:
         "is_kept": page.tx.runs.get(run.id) is not None,
         "summary": page.index.run(run.id),
         **_plans(page, run),
-        "labels": page.tx.labels.with_sources(run.id),
+        "labels": run_history.labels_of(page.tx, run.id),
         "approved_tools": page.tx.runs.approved_tools(run.id),
         "events": rows[:_RECORDS][::-1],
         "count": found.count,

@@ -13,7 +13,7 @@ _OFFERS = 10
 def approvals_page(page: PageContext) -> JsonObject:
     approvals = page.tx.standing.in_force(page.viewer.tenant)[::-1]
     skip = page.number("skip", 0)
-    lately = [hold for hold in standing.answered_lately(page.tx, page.now) if page.viewer.sees(hold.tenant)]
+    lately = standing.answered_lately(page.tx, page.now, page.viewer.tenant)
     return {
         "standing": in_words(page, approvals[skip : skip + _PER_PAGE]),
         "total": len(approvals),

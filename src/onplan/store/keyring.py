@@ -14,6 +14,7 @@ from onplan.config.fsync import sync
 from onplan.core.errors import StoreError
 from onplan.core.log.checkpoint import LogKeys
 from onplan.core.plans.tokens import PlanKeys
+from onplan.store.record_ids import RecordIds
 
 _VERSION = 1
 
@@ -36,6 +37,7 @@ class _Loaded(msgspec.Struct, frozen=True):
     tickets: MultiFernet
     sign_ins: Fernet
     sightings: bytes
+    record_ids: RecordIds
 
 
 class KeyRing:
@@ -71,6 +73,11 @@ class KeyRing:
     def sightings(self) -> bytes:
         """Derived from the first key alone, so that no rotation changes it."""
         return self._loaded.sightings
+
+    @property
+    def record_ids(self) -> RecordIds:
+        """Derived from the first key alone, so that an id which a tenant has noted down outlasts a rotation."""
+        return self._loaded.record_ids
 
     def rotate(self) -> None:
         """Add a key for tokens and one for the log. Call it inside a write, which keeps other processes out."""
@@ -137,6 +144,7 @@ def _load(file: Path) -> _Loaded:
             MultiFernet([_derived(key, b"onplan ticket v1") for key in reversed(content.plan_keys)]),
             _derived(content.plan_keys[-1], b"onplan sign-in v1"),
             hmac.digest(content.plan_keys[0], b"onplan sightings v1", "sha256"),
+            RecordIds(hmac.digest(content.plan_keys[0], b"onplan record ids v1", "sha256")),
         )
     except (ValueError, IndexError):
         raise StoreError(f"{file} is damaged. Restore it from a backup.") from None

@@ -16,6 +16,7 @@ from onplan.protocol.revisions import HANDSHAKE_METHODS, MODERN, WITH_BATCHES
 from onplan.upstream.context import ServerContext
 from onplan.upstream.interface import OnProgress, Reply, RequestOptions
 from onplan.upstream.questions import IncomingRequests
+from onplan.upstream.request_ids import shuffled_ids
 from onplan.upstream.stderr_log import MAX_LINE_BYTES, PrivateKeyLines
 from onplan.upstream.tasks import Tasks, wait_all
 from onplan.upstream.transports.transport import Transport
@@ -57,7 +58,7 @@ class Channel:
         self._keys = PrivateKeyLines()
         self._incoming = IncomingRequests(context.answerer, context.reporter, self._send_one_way)
         self._loop = asyncio.get_running_loop()
-        self._ids = itertools.count(1)
+        self._handshake_ids, self._ids = itertools.count(1), shuffled_ids()
         self._pending: dict[int, _Pending] = {}
 
     @property
@@ -75,7 +76,7 @@ class Channel:
         """Sends the request before its first `await`. Cancelling this coroutine cancels the request at the server."""
         if self.retired_by is not None:
             raise self.retired_by._restated("disconnected", sent=False)
-        request_id = next(self._ids)
+        request_id = next(self._handshake_ids if method in HANDSHAKE_METHODS else self._ids)
         if on_progress is not None:
             params = {**params, "_meta": {**messages.object_at(params, "_meta"), "progressToken": request_id}}
         message = messages.request(request_id, method, params)

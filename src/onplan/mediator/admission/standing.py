@@ -70,10 +70,10 @@ def reports_in_force(config: Config, tx: Transaction, tenant: str | None) -> lis
     return [report(each) | {"idle": why_idle(config, tx, each)} for each in tx.standing.in_force(tenant)]
 
 
-def answered_lately(tx: Transaction, now: float) -> list[Hold]:
+def answered_lately(tx: Transaction, now: float, tenant: str | None = None) -> list[Hold]:
     """The holds that no longer wait, and for which `--always` would save something new. Newest first, none twice."""
     found: dict[tuple[str, ...], Hold] = {}
-    for hold_id in tx.standing.holds_since(now - STANDING_OFFER_SECONDS, MAX_LISTED_HOLDS):
+    for hold_id in tx.standing.holds_since(now - STANDING_OFFER_SECONDS, MAX_LISTED_HOLDS, tenant):
         if (hold := tx.holds.get(hold_id, now)) and hold.state in ("asked", "approved", "used"):
             offer = offer_of(tx, hold, now)
             if adds_to(tx, hold, offer):

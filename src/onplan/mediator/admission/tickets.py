@@ -22,6 +22,7 @@ from onplan.store import Transaction
 
 Purpose = Literal["round", "task", "outcome", "approval"]
 
+_RECORD_CHARS = 20
 _LIFETIMES: dict[Purpose, int] = {"round": 3600, "task": 7 * 86400, "outcome": 86400, "approval": 3600}
 
 
@@ -74,7 +75,9 @@ class Ticket(msgspec.Struct, kw_only=True, array_like=True):
         )
 
     def sealed(self, installation: Installation) -> str:
-        return installation.keys.tickets.encrypt(messages.encode(msgspec.to_builtins(self))).decode()
+        # Padded, since the length of a ticket would show how many digits the log's size has.
+        padding = b" " * (_RECORD_CHARS - len(str(self.record)))
+        return installation.keys.tickets.encrypt(messages.encode(msgspec.to_builtins(self)) + padding).decode()
 
     async def claimed(self, installation: Installation, caller: str) -> Admission | None:
         """As `claim`, in a transaction of its own. `caller` is the key of whoever presents it."""

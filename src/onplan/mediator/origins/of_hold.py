@@ -26,7 +26,7 @@ from onplan.mediator.origins.searching import digest_of
 from onplan.mediator.state.catalogue import Catalogue
 from onplan.mediator.state.installation import Installation
 from onplan.store import Transaction
-from onplan.store.tables.records import record_of
+from onplan.store.tables.records import id_of, record_of
 from onplan.store.tables.sightings import Mark, Sighting
 
 _NOUNS = {"url": "URL", "account": "account number", "phone": "phone number"}
@@ -89,7 +89,7 @@ class _RunHistory:
         this, seen = f"this {_noun(mention)}", self._seen(mention.key) if is_searchable else {}
         result = seen.get("result")
         if said := self._where(this, seen):
-            return Origin(argument, mention.written, *said, result.record if result else None)
+            return Origin(argument, mention.written, *said, id_of(self._tx.log, result.record) if result else None)
         gap = self._gap(self._hold.opened) if is_searchable else "onplan cannot look for a value that is written so"
         if not gap and self._tx.sightings.is_full(self._hold.run, list(self._hashes(mention.key).values())):
             gap = _GAPS[Mark.TOO_LARGE]

@@ -211,12 +211,14 @@ def _listing(what: str) -> "Handler":
 
 async def holds(context: ApiContext, body: None) -> list[JsonObject]:
     """The calls that wait for a person."""
-    installation = context.mediator.installation
+    installation, tenant = context.mediator.installation, context.caller.tenant
 
     def read() -> list[JsonObject]:
         with installation.store.read() as tx:
-            waiting = [hold for hold in tx.holds.pending(time.time()) if context.caller.tenant in (None, hold.tenant)]
-            return [hold_reports.for_approver(installation, tx, hold, with_steps=True) for hold in waiting]
+            waiting = [hold for hold in tx.holds.pending(time.time()) if tenant in (None, hold.tenant)]
+            return [
+                hold_reports.for_approver(installation, tx, hold, with_steps=True, tenant=tenant) for hold in waiting
+            ]
 
     return await asyncio.to_thread(read)
 

@@ -11,8 +11,8 @@ class RunLabel(NamedTuple):
     source: str
     """The tool, prompt or resource whose result brought it."""
     at: float
-    record: int
-    """The record of its arrival."""
+    record: int | None
+    """The record of its arrival. What is stored is a reference, which `records.id_of` turns into an id."""
 
 
 class Labels(Table):
@@ -21,7 +21,7 @@ class Labels(Table):
         return frozenset(label for (label,) in self._sql.rows("SELECT label FROM run_labels WHERE run = ?", run))
 
     def with_sources(self, run: str) -> list[RunLabel]:
-        query = "SELECT label, source, at, record FROM run_labels WHERE run = ? ORDER BY record"
+        query = "SELECT label, source, at, record FROM run_labels WHERE run = ? ORDER BY at, label"
         return [RunLabel(*row) for row in self._sql.rows(query, run)]
 
     def add(self, run: str, label: RunLabel) -> None:

@@ -10,7 +10,7 @@ from onplan.core.call import Kind, Risk
 from onplan.core.decision import Reason, Unenforced
 from onplan.core.holds import Approver
 from onplan.core.jsonvalue import Json
-from onplan.store.tables.log import LogEntry
+from onplan.store.tables.log import Log, LogEntry
 
 UNREADABLE, DROPPED = "unreadable", "dropped"
 ALTERED = "This record was changed after onplan wrote it, so do not trust what it says. Run `onplan audit verify`."
@@ -110,6 +110,14 @@ def verdict_of(action: str | None, enforced: bool, unenforced: Sequence[str] = (
 
 
 _decode = msgspec.json.Decoder(Record).decode
+
+
+def id_of(log: Log, reference: int | None) -> int | None:
+    """The id of the record that `Log.append` returned this for. None while it waits to join the tree."""
+    if reference is None or reference > 0:
+        return reference
+    entry = log.get(reference)
+    return entry.id if entry and entry.id > 0 else None
 
 
 def record_of(entry: LogEntry) -> Record:

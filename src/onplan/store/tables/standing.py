@@ -72,10 +72,12 @@ class Standing(Table):
         row = self._sql.row("SELECT body FROM standing_offers WHERE hold = ?", hold_id)
         return msgspec.json.decode(row[0], type=Offer) if row else None
 
-    def holds_since(self, since: float, most: int) -> list[str]:
-        """The ids of the last holds for calls, newest first."""
-        query = "SELECT hold FROM standing_offers WHERE made > ? ORDER BY made DESC LIMIT ?"
-        return [hold_id for (hold_id,) in self._sql.rows(query, since, most)]
+    def holds_since(self, since: float, most: int, tenant: str | None = None) -> list[str]:
+        """The ids of the last holds for calls, newest first. None means all tenants."""
+        own = "AND EXISTS (SELECT 1 FROM holds WHERE holds.id = standing_offers.hold AND holds.tenant = ?)"
+        whose, values = (own, [tenant]) if tenant else ("", [])
+        query = f"SELECT hold FROM standing_offers WHERE made > ? {whose} ORDER BY made DESC LIMIT ?"
+        return [hold_id for (hold_id,) in self._sql.rows(query, since, *values, most)]
 
     def _where(self, condition: str, *values: object) -> list[StandingApproval]:
         rows = self._sql.rows(
