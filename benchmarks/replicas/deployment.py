@@ -16,6 +16,7 @@ import psycopg
 from benchmarks.rig import SERVER, Replica, new_http
 from benchmarks.speed.callers import HttpCaller
 from benchmarks.speed.contenders import ONPLAN_BEFORE
+from tests.pgbouncer import PgBouncer
 from tests.postgres_proxy import PostgresProxy
 
 PLAN = [{"tool": "app__pay", "uses": 10**9, "args": {"id": {"max_length": 40}, "amount": {"min": 0, "max": 100}}}]
@@ -78,15 +79,15 @@ def cpu_seconds(pids):
 
 
 @asynccontextmanager
-async def deployed(cluster, delay_ms, *, before=False, replicas=1, workers=1, pooler=None, **settings):
-    """`before` runs the earlier commit. `pooler(url)` is a context that yields a URL which leads to `url`."""
+async def deployed(cluster, delay_ms, *, before=False, replicas=1, workers=1, pooled=False, **settings):
+    """`before` runs the earlier commit. `pooled` puts PgBouncer between the proxy and PostgreSQL."""
     name = f"bench{next(_numbers)}"
     with psycopg.connect(cluster.url, autocommit=True) as connection:
         connection.execute(f"CREATE DATABASE {name}")
     url = f"{cluster.url.rpartition('/')[0]}/{name}"
     async with AsyncExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        proxy = stack.enter_context(PostgresProxy(stack.enter_context(pooler(url)) if pooler else url))
+        proxy = stack.enter_context(PostgresProxy(stack.enter_context(PgBouncer(url, 20)).url if pooled else url))
         settings = SETTINGS | settings | {"database_url": proxy.url}
         python = ONPLAN_BEFORE.with_name("python") if before else sys.executable
         started = [Replica(folder / "0", settings, python=python)]

@@ -14,12 +14,12 @@ FAR_MS, SMALL_POOL = 10, 2
 
 async def at_each_number_of_workers(cluster, options):
     figures = ["Calls a second", "p50 ms", "p99 ms", "Round trips a call", "CPU ms a call: onplan", "PostgreSQL"]
-    heading("Workers", *figures, *["Before: calls a second", "Times that"] * options.before)
+    heading("Workers", *figures, "The callers and proxy", *["Before: calls a second", "Times that"] * options.before)
     for workers in options.workers:
         variants = [{"workers": workers, "before": before} for before in (False, True)[: 1 + options.before]]
         ours, *before = await _side_by_side(cluster, options, options.delay, variants)
         cells = [f"{ours[key]:,.0f}" for key in ("rate", "p50", "p99")]
-        cells += [f"{ours[key]:.2f}" for key in ("round_trips", "onplan_cpu", "postgres_cpu")]
+        cells += [f"{ours[key]:.2f}" for key in ("round_trips", "onplan_cpu", "postgres_cpu", "own_cpu")]
         for each in before:
             cells += [f"{each['rate']:,.0f}", f"{ours['rate'] / each['rate']:.1f}"]
         row(workers, *cells)
@@ -50,7 +50,7 @@ async def _side_by_side(cluster, options, delay_ms, variants):
 
 
 async def _round(cluster, deployment, callers, seconds):
-    onplan, postgres = deployment.cpu_seconds(), cpu_seconds(cluster.processes())
+    onplan, postgres, own = deployment.cpu_seconds(), cpu_seconds(cluster.processes()), time.process_time()
     with deployment.proxy.recording() as seen:
         waits, took = await keep_calling(callers, seconds)
     return {
@@ -59,6 +59,7 @@ async def _round(cluster, deployment, callers, seconds):
         "p99": 1000 * sorted(waits)[int(len(waits) * 0.99)],
         "round_trips": round_trips(seen) / len(waits),
         "onplan_cpu": 1000 * (deployment.cpu_seconds() - onplan) / len(waits),
+        "own_cpu": 1000 * (time.process_time() - own) / len(waits),
         "postgres_cpu": 1000 * (cpu_seconds(cluster.processes()) - postgres) / len(waits),
     }
 

@@ -9,6 +9,8 @@ from benchmarks.replicas.tables import heading, median_and_worst, row
 from tests.postgres_proxy import round_trips
 
 APPROVALS, OPENED_AT_ONCE = 20, 50
+# Housekeeping comes every 5 s. It must have read the last calls' records, and each count must span whole turns of it.
+SETTLING_SECONDS, COUNTING_SECONDS = 7, 10
 PLAN = [{"tool": "app__wire", "args": "any"}]
 SETTINGS = {"policy": [{"effect": "hold", "tool": "app__wire"}], "hold_wait": 600, "max_pending_holds": 100_000}
 
@@ -16,24 +18,24 @@ SETTINGS = {"policy": [{"effect": "hold", "tool": "app__wire"}], "hold_wait": 60
 async def on_holds(cluster, options):
     rates = "Round trips a second: idle", f"Added by {options.waiting:,} waiting calls"
     heading("Two replicas", *rates, "From an approval to the call's result: median ms", "Worst ms")
-    for name, pooler in (("Straight to PostgreSQL", None),):
-        async with deployed(cluster, options.delay, replicas=2, pooler=pooler, **SETTINGS) as deployment:
+    for name, pooled in (("Straight to PostgreSQL", False), ("Behind PgBouncer in transaction mode", True)):
+        async with deployed(cluster, options.delay, replicas=2, pooled=pooled, **SETTINGS) as deployment:
             for caller in await deployment.callers(2):
                 await caller.call()
-            idle = await _round_trips_a_second(deployment, 2 * options.seconds)
+            idle = await _round_trips_a_second(deployment)
             waiting = await _held_calls(deployment, options.waiting)
-            busy = await _round_trips_a_second(deployment, 2 * options.seconds)
+            busy = await _round_trips_a_second(deployment)
             assert not any(call.done() for call in waiting.values())
             row(name, f"{idle:.1f}", f"{busy - idle:.1f}", *median_and_worst(await _approve_some(deployment, waiting)))
             for call in waiting.values():
                 call.cancel()
 
 
-async def _round_trips_a_second(deployment, seconds):
-    await asyncio.sleep(2)  # for the last records to join the tree
+async def _round_trips_a_second(deployment):
+    await asyncio.sleep(SETTLING_SECONDS)
     with deployment.proxy.recording() as seen:
-        await asyncio.sleep(seconds)
-    return round_trips(seen) / seconds
+        await asyncio.sleep(COUNTING_SECONDS)
+    return round_trips(seen) / COUNTING_SECONDS
 
 
 async def _held_calls(deployment, count):
