@@ -9,6 +9,7 @@ import shutil
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
@@ -162,9 +163,13 @@ def test_one_idempotency_key_runs_once_across_runs(replicas):
     key, sessions = replicas.key("repeater"), [{"run": f"keyed-{number}"} for number in range(6)]
     for session in sessions:
         replicas.declare(key, session, [SEND])
-    ends = race(lambda n: replicas.call(key, sessions[n // 4], n, args={"to": "keyed"}, idempotency_key="one"))
-    assert ends == {"ran": RACERS}
-    assert len(replicas.ran("keyed")) == 1
+
+    def send(name, number):
+        return replicas.call(key, sessions[number], number, args={"to": name}, idempotency_key=name)
+
+    for name in ("key-1", "key-2", "key-3", "key-4"):
+        assert race(partial(send, name), len(sessions)) == {"ran": len(sessions)}
+        assert len(replicas.ran(name)) == 1
 
 
 def test_the_cap_on_pending_holds_is_exact_across_runs(replicas):
