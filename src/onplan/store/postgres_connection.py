@@ -1,7 +1,7 @@
 """A connection to PostgreSQL that sends many statements in one round trip, in libpq's pipeline mode.
 
-It keeps nothing in the server's session and prepares no statement, so a pooler may give each transaction another
-server. Values travel apart from the statements, so an error does not put them in PostgreSQL's log.
+Behind a pooler it keeps nothing in the server's session, so each transaction may get another server. Values travel
+apart from the statements, so an error does not put them in PostgreSQL's log.
 """
 
 import os
@@ -11,6 +11,7 @@ import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any, Final
 
@@ -23,6 +24,11 @@ from onplan.core.errors import StoreError
 from onplan.store.sql import Row, Statement
 
 _DEADLOCK, _READ_ONLY = b"40P01", b"25006"
+_MOST_PREPARED, _LONGEST_PREPARED = 200, 1000
+_PREPARED_KINDS = ("SELECT", "INSERT", "UPDATE", "DELETE", "WITH")
+
+_Prepared = tuple[str, tuple[int, ...] | None]
+"""A statement, with the types of its values."""
 
 _open: "weakref.WeakSet[Connection]" = weakref.WeakSet()
 
@@ -108,10 +114,16 @@ class Connection:
     def _connect(self) -> None:
         try:
             self._db = psycopg.connect(autocommit=True, **self._options)
+            # A pooler makes up the process id that it gives a client.
+            self._has_own_session = self._db.execute("SELECT pg_backend_pid()").fetchone() == (
+                self._db.info.backend_pid,
+            )
             self._db.pgconn.enter_pipeline_mode()
         except psycopg.Error as error:
             raise self._failure(str(error)) from None
         self._values = Transformer(self._db)
+        self._prepared: dict[_Prepared, bytes] = {}
+        self._names = (b"onplan_%d" % number for number in count())
         _open.add(self)
 
     def _begin(self, statements: Sequence[Statement], *, may_repeat: bool) -> list[list[Row]]:
@@ -134,25 +146,43 @@ class Connection:
     def _exchange(self, statements: Sequence[Statement]) -> list[list[Row]]:
         """One round trip. Returns the rows of each statement, or raises the first error."""
         try:
-            self._send(statements)
+            preparing = self._send(statements)
             results = self._receive()
         except BaseException as error:
             self.close()  # replies may still be on their way
             if isinstance(error, psycopg.Error):
                 raise self._failure(str(error)) from None
             raise
-        return list(map(self._rows_of, results))
+        for place, key in preparing.items():
+            if results[place].status != ExecStatus.COMMAND_OK:
+                del self._prepared[key]
+        return [rows for place, rows in enumerate(map(self._rows_of, results)) if place not in preparing]
 
-    def _send(self, statements: Sequence[Statement]) -> None:
-        server, dumping = self._db.pgconn, self._values
-        for statement, values in statements:
+    def _send(self, statements: Sequence[Statement]) -> dict[int, _Prepared]:
+        """Returns the statements that it has sent to be prepared, by the place of that result among the others."""
+        server, dumping, preparing = self._db.pgconn, self._values, dict[int, _Prepared]()
+        for place, (statement, values) in enumerate(statements):
             # PostgreSQL's text cannot hold a NUL. No name or JSON has one, so only a goal or a futile look-up changes.
             storable = [value.replace("\0", "\ufffd") if isinstance(value, str) else value for value in values]
             dumped = dumping.dump_sequence(storable, [PyFormat.AUTO] * len(values))
-            server.send_query_params(_translated(statement), dumped, dumping.types, dumping.formats)
+            name = self._prepared.get(key := (statement, dumping.types))
+            if name is None and self._is_worth_preparing(statement):
+                name = self._prepared[key] = next(self._names)
+                preparing[place + len(preparing)] = key
+                server.send_prepare(name, _translated(statement), dumping.types)
+            if name:
+                server.send_query_prepared(name, dumped, dumping.formats)
+            else:
+                server.send_query_params(_translated(statement), dumped, dumping.types, dumping.formats)
         server.pipeline_sync()
         while server.flush():
             self._wait(select.POLLIN | select.POLLOUT)
+        return preparing
+
+    def _is_worth_preparing(self, statement: str) -> bool:
+        """Planning is half of the work that a call costs PostgreSQL."""
+        has_room = len(self._prepared) < _MOST_PREPARED and len(statement) <= _LONGEST_PREPARED
+        return self._has_own_session and has_room and statement.startswith(_PREPARED_KINDS)
 
     def _receive(self) -> list[PGresult]:
         server, results = self._db.pgconn, list[PGresult]()
