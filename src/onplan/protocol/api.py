@@ -241,6 +241,7 @@ class AdmissionReply(Struct, kw_only=True):
     redact: Annotated[tuple[str, ...], _about("The kinds of value to mask in the result.")] = ()
     args: Annotated[Object | None, _about("If the arguments were converted to their schema's types: use these.")] = None
     first_result: Annotated[Object | None, _about("For a repeated idempotency key: run nothing, and use this.")] = None
+    attestation: Annotated[str | None, _about("Send it as the call's `_meta['onplan/attestation']`.")] = None
 
 
 class FailureReply(Struct):
