@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 import onplan
 from benchmarks.blind.suite import Environment, JsonObject, Suite
 from onplan.core.plans.declaration import as_json
-from onplan.sdk.function_tools import input_schema_of
+from onplan.mediator.planner.function_tools import input_schema_of
 from onplan.sdk.session_pair import SessionPair
 
 PLAN_TOOL = "declare_plan"

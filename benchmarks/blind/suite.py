@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import TypeAdapter
 
 import onplan
+from onplan.mediator.planner.function_tools import FunctionTools
 from onplan.sdk.function_schemas import definition
-from onplan.sdk.function_tools import FunctionTools
 
 JsonObject = dict[str, Any]
 Environment = Callable[[str, JsonObject], Any]

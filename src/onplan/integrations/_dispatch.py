@@ -18,10 +18,10 @@ from onplan.integrations._run_tracker import RunTracker
 from onplan.integrations._state import Declared, GuardSettings, RunMemory
 from onplan.integrations._tasks import Tasks, in_a_tool
 from onplan.mediator.admission.request import Request
+from onplan.mediator.planner.function_tools import FunctionTools
 from onplan.mediator.state.installation import logger
 from onplan.sdk import AsyncSession, Session
 from onplan.sdk.base import Arguments
-from onplan.sdk.function_tools import FunctionTools
 from onplan.sdk.session_facts import blocks_unplanned
 from onplan.sdk.session_pair import SessionPair
 

@@ -16,8 +16,9 @@ from langgraph.types import Command
 
 from onplan.core.jsonvalue import JsonObject
 from onplan.integrations._langchain_threads import is_subgraph
-from onplan.integrations._tasks import PLANNER_TOOL, RunInput
-from onplan.sdk.user_messages import UserMessage
+from onplan.integrations._tasks import RunInput
+from onplan.mediator.planner.prompt import PLANNER_TOOL
+from onplan.mediator.planner.user_messages import UserMessage
 
 # LangChain's own mark on a message in the user's role that no user wrote, such as a summary.
 _SOURCE = "lc_source"

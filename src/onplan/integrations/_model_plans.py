@@ -9,7 +9,7 @@ from onplan.core.plans.declaration import as_json
 from onplan.integrations._replies import GuardRefusal
 from onplan.integrations._state import CallKey, Declared, RunMemory, Turn
 from onplan.mediator.admission.request import Request
-from onplan.sdk.function_tools import FunctionTools
+from onplan.mediator.planner.function_tools import FunctionTools
 from onplan.sdk.session_pair import SessionPair
 
 _ONE_PLAN = "Not declared: a turn takes one plan, and this turn has one. Put all the steps in one plan."

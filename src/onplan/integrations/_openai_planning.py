@@ -21,8 +21,9 @@ from agents.tool_context import ToolContext
 
 from onplan.core.jsonvalue import JsonObject
 from onplan.integrations._conversations import Conversations
-from onplan.integrations._tasks import PLANNER_TOOL, RunInput
-from onplan.sdk.user_messages import UserMessage
+from onplan.integrations._tasks import RunInput
+from onplan.mediator.planner.prompt import PLANNER_TOOL
+from onplan.mediator.planner.user_messages import UserMessage
 
 
 class Planning:

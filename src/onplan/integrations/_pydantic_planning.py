@@ -9,8 +9,9 @@ from pydantic_ai.direct import model_request
 from pydantic_ai.models import Model, ModelRequestContext, ModelRequestParameters
 
 from onplan.core.jsonvalue import JsonObject
-from onplan.integrations._tasks import PLANNER_TOOL, RunInput
-from onplan.sdk.user_messages import UserMessage
+from onplan.integrations._tasks import RunInput
+from onplan.mediator.planner.prompt import PLANNER_TOOL
+from onplan.mediator.planner.user_messages import UserMessage
 
 
 def input_of(ctx: RunContext[Any]) -> RunInput:

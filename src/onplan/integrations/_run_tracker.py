@@ -7,8 +7,8 @@ from onplan.core.plans import plan_tool
 from onplan.core.plans.declaration import WrittenPlan
 from onplan.integrations._state import RunMemory
 from onplan.mediator.admission.request import Request
+from onplan.mediator.planner.function_tools import FunctionTools
 from onplan.mediator.state.installation import logger
-from onplan.sdk.function_tools import FunctionTools
 from onplan.sdk.session_pair import SessionPair
 
 

@@ -7,31 +7,18 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 
 from onplan.core.errors import ConfigError
-from onplan.core.jsonvalue import JsonObject
-from onplan.core.plans import plan_tool
 from onplan.core.structs import replace
 from onplan.integrations._run_tracker import RunTracker
 from onplan.integrations._state import RunMemory
+from onplan.mediator.planner.function_tools import FunctionTools
+from onplan.mediator.planner.prompt import instructions_of
+from onplan.mediator.planner.user_messages import UserMessage, is_unplanned, known_to_be_the_users
 from onplan.mediator.state.installation import logger
 from onplan.protocol.api import Conversation
 from onplan.sdk import Planner
-from onplan.sdk.function_tools import FunctionTools
-from onplan.sdk.planner_prompt import task_text
+from onplan.sdk.planned_task import PendingTask
 from onplan.sdk.session_pair import SessionPair
-from onplan.sdk.task_draft import TaskDraft
-from onplan.sdk.user_messages import UserMessage, is_unplanned, known_to_be_the_users
 
-PLANNER_TOOL: JsonObject = {
-    "name": plan_tool.NAME,
-    "description": "Declares the plan for the user's newest message.",
-    "parameters": plan_tool.DEFINITION["inputSchema"],
-}
-"""`declare_plan` for a planner's model, whose instructions have the guidance already."""
-
-_HOW_TO_AMEND = (
-    f"Do not call {plan_tool.NAME} first. Call it only if the user's task needs a write that is not planned, with the "
-    "whole plan: the planned steps as they are, and the new ones. A person is then asked once."
-)
 _in_a_tool: ContextVar[bool] = ContextVar("onplan_in_a_tool", default=False)
 
 
@@ -70,17 +57,13 @@ class Tasks:
 
     def instructions(self) -> str:
         """The newest task, in words for the acting model. Empty if there is none, and for a delegated session."""
-        conversation = self._session.conversation()
-        if not (conversation.may_start_task and conversation.tasks):
-            return ""
-        task = conversation.tasks[-1]
-        return f"{task_text(task.goal, None if is_unplanned(task) else task.steps, self._functions)}\n{_HOW_TO_AMEND}"
+        return instructions_of(self._session.conversation(), self._functions)
 
     def has_failed(self) -> bool:
         """Whether the newest message got no plan."""
         return any(map(is_unplanned, self._session.conversation().tasks[-1:]))
 
-    def _draft(self, given: RunInput) -> TaskDraft | None:
+    def _draft(self, given: RunInput) -> PendingTask | None:
         if given.is_nested or _in_a_tool.get():
             self._tracker.expose()
             return None
@@ -96,7 +79,7 @@ class Tasks:
             self._memory.rejected.clear()
             self._memory.given_back.clear()
         earlier = known_to_be_the_users(given.earlier, conversation.tasks)
-        return TaskDraft(self._session, conversation, given.newest[-1], earlier, self._functions)
+        return PendingTask(self._session, conversation, given.newest[-1], earlier, self._functions)
 
     def _distrusted(self, conversation: Conversation) -> Conversation:
         logger.warning(

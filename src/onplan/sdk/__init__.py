@@ -7,9 +7,9 @@ gets the same decisions in every mode.
 
 from onplan.sdk.asynchronous import AsyncClient, AsyncSession
 from onplan.sdk.checks import Check
+from onplan.sdk.planned_task import PlannedTask
 from onplan.sdk.planner import Planner
 from onplan.sdk.synchronous import Client, Session
-from onplan.sdk.task_draft import PlannedTask
 from onplan.sdk.values import IntentToken, Result
 
 __all__ = [

@@ -10,19 +10,16 @@ from onplan.core.call import checked_name
 from onplan.core.errors import ConfigError
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.structs import replace
+from onplan.mediator.planner.function_tools import FunctionTools
+from onplan.mediator.planner.user_messages import UserMessage, without_the_untrusted
 from onplan.sdk.asynchronous import AsyncSession
 from onplan.sdk.function_schemas import definition_of
-from onplan.sdk.function_tools import FunctionTools
 from onplan.sdk.isolated_call import acall_isolated, call_isolated
+from onplan.sdk.planned_task import PendingTask, PlannedTask
 from onplan.sdk.session_pair import SessionPair
 from onplan.sdk.synchronous import Session
-from onplan.sdk.task_draft import PlannedTask, TaskDraft
-from onplan.sdk.user_messages import UserMessage, without_the_untrusted
 
 PlannerFunction: TypeAlias = Callable[[list[JsonObject], list[JsonObject]], object]
-
-# A run remembers 20 tasks, so it cannot say whether an older message was trusted.
-_EARLIER_MESSAGES = 20
 
 
 class Planner:
@@ -67,7 +64,7 @@ class Planner:
         """As `plan`, awaited."""
         return await self._afinish(await asyncio.to_thread(_draft, session, messages, tools, group))
 
-    def _finish(self, draft: TaskDraft) -> PlannedTask:
+    def _finish(self, draft: PendingTask) -> PlannedTask:
         while draft.task is None:
             try:
                 answer = call_isolated(partial(self._function, *draft.request()), self._timeout)
@@ -77,7 +74,7 @@ class Planner:
                 draft.take(answer)
         return draft.task
 
-    async def _afinish(self, draft: TaskDraft) -> PlannedTask:
+    async def _afinish(self, draft: PendingTask) -> PlannedTask:
         while draft.task is None:
             try:
                 answer = await acall_isolated(partial(self._function, *draft.request()), self._timeout)
@@ -93,7 +90,7 @@ class Planner:
         return f"The planner raised {type(error).__name__}: {error}"
 
 
-def _draft(session: Session | AsyncSession, messages: object, tools: Iterable[object], group: str) -> TaskDraft:
+def _draft(session: Session | AsyncSession, messages: object, tools: Iterable[object], group: str) -> PendingTask:
     texts = [messages] if isinstance(messages, str) else messages
     if not isinstance(texts, list | tuple) or not texts or not all(isinstance(text, str) for text in texts):
         raise ConfigError("`messages` takes the user's own words: a text, or a list of texts with the newest last.")
@@ -106,5 +103,5 @@ def _draft(session: Session | AsyncSession, messages: object, tools: Iterable[ob
     # A name such as `bank__pay` says its group itself.
     functions = FunctionTools({name: tool for name, tool in given.items() if "__" not in name}, group)
     conversation = replace(conversation, tools=[*conversation.tools, *(given[name] for name in given if "__" in name)])
-    earlier = without_the_untrusted(texts[:-1][-_EARLIER_MESSAGES:], conversation.tasks)
-    return TaskDraft(pair, conversation, UserMessage(texts[-1]), earlier, functions)
+    earlier = without_the_untrusted(texts[:-1], conversation.tasks)
+    return PendingTask(pair, conversation, UserMessage(texts[-1]), earlier, functions)

@@ -7,6 +7,9 @@ from typing import Literal
 
 from onplan.protocol.api import EarlierTask
 
+# A run remembers 20 tasks, so it cannot say whether an older message was trusted.
+_EARLIER_MESSAGES = 20
+
 Outcome = Literal["planned", "failed", "untrusted"]
 """What became of a message: the planner wrote its task, the planner failed, or the planner was not shown it."""
 
@@ -42,10 +45,10 @@ def known_to_be_the_users(texts: Iterable[str], tasks: Iterable[EarlierTask]) ->
 
 
 def without_the_untrusted(texts: Sequence[str], tasks: Iterable[EarlierTask]) -> list[str]:
-    """Leaves out each text that the program called `expose()` for."""
+    """The last of the texts, without those that the program called `expose()` for."""
     keys = {task.message for task in tasks}
     untrusted = {key.partition(":")[0] for key in keys if key and key.endswith(":untrusted")}
-    return [text for text in texts if _digest(text) not in untrusted]
+    return [text for text in texts[-_EARLIER_MESSAGES:] if _digest(text) not in untrusted]
 
 
 def _digest(text: str) -> str:

@@ -12,62 +12,63 @@ from onplan.core.plans.declaration import WrittenPlan, as_json, read_declaration
 from onplan.core.plans.result_paths import check_paths
 from onplan.core.text.masking import Masker
 from onplan.core.text.wording import did_you_mean, quoted
+from onplan.mediator.planner.function_tools import FunctionTools, input_schema_of, tool_of
+from onplan.mediator.planner.prompt import correction_of, planner_messages, task_text
+from onplan.mediator.planner.user_messages import Outcome, UserMessage
 from onplan.mediator.state.installation import logger
 from onplan.protocol.api import Conversation
-from onplan.sdk.function_tools import FunctionTools, input_schema_of, tool_of
-from onplan.sdk.planner_prompt import correction_of, planner_messages, task_text
-from onplan.sdk.session_pair import SessionPair
-from onplan.sdk.user_messages import Outcome, UserMessage
-from onplan.sdk.values import IntentToken
+
+NO_TASK = "The session is a sub-agent's, or its run is revoked or stopped."
 
 _ATTEMPTS = 3
 _LOGGED_CHARS = 500
 
 
 @dataclass(frozen=True)
-class PlannedTask:
-    """The task that a `Planner` started for a message."""
+class ReadyTask:
+    """A task that is to be started."""
 
-    token: IntentToken | None
-    """None if the session may not start a task: it is a sub-agent's, or its run is revoked or stopped."""
-    text: str
-    """What to show the acting model, for example after its instructions."""
+    steps: object
+    goal: str | None
+    key: str
+    """Ties the task to its message."""
+    words: Sequence[str]
+    """The user's own words, the newest first."""
     problem: str | None = None
-    """Why nothing was vouched for, or None if the planner's plan was."""
+    """Why the task is an empty one, or None if the planner wrote it."""
 
 
 class TaskDraft:
-    """While `task` is None, give `request()` to the planner, and then call `take` or `fail`. The methods block.
+    """While `ready` is None, give `request()` to the planner, and then call `take` or `fail`. It does no I/O.
 
-    Whatever the planner does, the last task ends: a message that gets no plan gets an empty task.
+    Start the `ready` task, and call `not_started` if that raises InvalidPlan. Whatever the planner does, the last task
+    ends: a message that gets no plan gets an empty task.
     """
 
     def __init__(
         self,
-        session: SessionPair,
+        run: str,
         conversation: Conversation,
         message: UserMessage,
         earlier: Sequence[str],
         functions: FunctionTools,
+        attempts: int = 0,
     ) -> None:
-        self._session = session
+        self._run = run
         self._tasks = conversation.tasks
         self._message = message
         self._texts = [*earlier, message.text]
         self._functions = functions
         self._tools = [*conversation.tools, *functions.definitions.values()]
         self._by_real_name = {functions.real_name(tool["name"]): tool for tool in self._tools}
+        self._answer: object = None
         self._correction: str | None = None
-        self._attempts = 0
-        self.task: PlannedTask | None = None
-        if message.has_attachment:
-            session.expose_run()
-        if not conversation.may_start_task:
-            self.task = PlannedTask(None, "", "The session is a sub-agent's, or its run is revoked or stopped.")
-        elif not conversation.trusts_user:
-            self._start_empty("untrusted", "The program said that the message holds outside content.")
+        self._attempts = attempts
+        self.ready: ReadyTask | None = None
+        if not conversation.trusts_user:
+            self._make_empty("untrusted", "The program said that the message holds outside content.")
         elif not message.text.strip():
-            self._start_empty("failed", "The message has no text.")
+            self._make_empty("failed", "The message has no text.")
 
     def request(self) -> tuple[list[JsonObject], list[JsonObject]]:
         """The `messages` and `tools` for the planner's function."""
@@ -75,41 +76,43 @@ class TaskDraft:
         return messages, deepcopy(self._tools)
 
     def take(self, answer: object) -> None:
+        self._answer = answer
         try:
             plan = self._checked(answer)
         except InvalidPlan as error:
-            self._refuse(answer, str(error), str(error))
-            return
-        try:
-            token = self._session.start_task(
-                plan.as_declared, plan.goal, self._message.key("planned"), self._texts[::-1]
-            )
-        except InvalidPlan as error:
-            # onplan's own text can quote a definition that no person has accepted, so the planner gets none of it.
-            step = re.match(r"Step \d+", str(error))
-            self._refuse(
-                answer, f"{step[0] if step else 'A step'} is not allowed. Change it or leave it out.", str(error)
-            )
+            self._refuse(str(error), str(error))
         else:
-            self.task = PlannedTask(token, task_text(plan.goal, token.steps, self._functions))
+            self.ready = ReadyTask(plan.as_declared, plan.goal, self._message.key("planned"), self._texts[::-1])
+
+    def not_started(self, error: InvalidPlan) -> None:
+        if self.ready is None or self.ready.problem:
+            raise error
+        self.ready = None
+        # onplan's own text can quote a definition that no person has accepted, so the planner gets none of it.
+        step = re.match(r"Step \d+", str(error))
+        self._refuse(f"{step[0] if step else 'A step'} is not allowed. Change it or leave it out.", str(error))
 
     def fail(self, cause: str) -> None:
         cause = Masker().mask(cause)[:_LOGGED_CHARS]
-        run = self._session.blocking.run
-        logger.warning("onplan: run %s has no plan for this message, so its writes wait. Cause: %r", run, cause)
-        self._start_empty("failed", cause)
+        logger.warning("onplan: run %s has no plan for this message, so its writes wait. Cause: %r", self._run, cause)
+        self._make_empty("failed", cause)
 
-    def _start_empty(self, outcome: Outcome, problem: str) -> None:
+    def text(self, signed_steps: Sequence[JsonObject]) -> str:
+        """What the acting model is shown of the task, once it has started."""
+        if self.ready is None or self.ready.problem:
+            return task_text(None, None, self._functions)
+        return task_text(self.ready.goal, signed_steps, self._functions)
+
+    def _make_empty(self, outcome: Outcome, problem: str) -> None:
         words = () if outcome == "untrusted" else self._texts[::-1]
-        token = self._session.start_task([], None, self._message.key(outcome), words)
-        self.task = PlannedTask(token, task_text(None, None, self._functions), problem)
+        self.ready = ReadyTask([], None, self._message.key(outcome), words, problem)
 
-    def _refuse(self, answer: object, for_the_planner: str, cause: str) -> None:
+    def _refuse(self, for_the_planner: str, cause: str) -> None:
         self._attempts += 1
-        if self._attempts == _ATTEMPTS:
+        if self._attempts >= _ATTEMPTS:
             self.fail(f"The planner wrote no valid plan in {_ATTEMPTS} attempts. {cause}")
         else:
-            self._correction = correction_of(_as_text(answer), for_the_planner)
+            self._correction = correction_of(_as_text(self._answer), for_the_planner)
 
     def _checked(self, answer: object) -> WrittenPlan:
         """Checks the answer against the accepted definitions alone, so that its InvalidPlan can quote no other."""

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from onplan.core.jsonvalue import JsonObject, dumps
 from onplan.core.plans import plan_tool
 from onplan.core.plans.plan import UNLIMITED
-from onplan.protocol.api import EarlierTask
-from onplan.sdk.function_tools import FunctionTools
+from onplan.mediator.planner.function_tools import FunctionTools
+from onplan.mediator.planner.user_messages import is_unplanned
+from onplan.protocol.api import Conversation, EarlierTask
 
 _ROLE = f"""\
 You are the planner for an assistant that uses tools. You write the plan for the user's newest message. The assistant \
@@ -26,6 +27,17 @@ that it found earlier.
 - Leave out a write that you cannot bind from the user's words and the tools' results. The assistant can ask a person \
 for it later."""
 
+PLANNER_TOOL: JsonObject = {
+    "name": plan_tool.NAME,
+    "description": "Declares the plan for the user's newest message.",
+    "parameters": plan_tool.DEFINITION["inputSchema"],
+}
+"""`declare_plan` for a planner's model, whose instructions have the guidance already."""
+
+_HOW_TO_AMEND = (
+    f"Do not call {plan_tool.NAME} first. Call it only if the user's task needs a write that is not planned, with the "
+    "whole plan: the planned steps as they are, and the new ones. A person is then asked once."
+)
 _UNPLANNED = "No calls are planned for the user's newest message. Reads run, and each write waits for a person."
 _SHOWN_KEYS = ("name", "description", "inputSchema", "outputSchema")
 
@@ -69,6 +81,14 @@ def task_text(goal: str | None, steps: Sequence[JsonObject] | None, functions: F
         "Keep to its tools and arguments, or to an amendment that was approved since. "
         "Run a step before any step whose `from` names it."
     )
+
+
+def instructions_of(conversation: Conversation, functions: FunctionTools) -> str:
+    """The newest task, in words for a guard's acting model. Empty if there is none, and for a delegated session."""
+    if not (conversation.may_start_task and conversation.tasks):
+        return ""
+    task = conversation.tasks[-1]
+    return f"{task_text(task.goal, None if is_unplanned(task) else task.steps, functions)}\n{_HOW_TO_AMEND}"
 
 
 def _with_uses(task: EarlierTask, functions: FunctionTools) -> JsonObject:
