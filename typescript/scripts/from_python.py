@@ -1,0 +1,43 @@
+"""Prints, as JSON, all that the npm package takes from the Python one. `generate.mjs` turns it into source."""
+
+import json
+from typing import get_args
+
+from onplan.core import errors, limits
+from onplan.core.holds import MAX_NOTE_CHARS
+from onplan.core.plans import plan_tool, strict_plan_tool
+from onplan.core.plans.tokens import TOKEN_TYPE
+from onplan.core.version import __version__
+from onplan.protocol.api import LONGEST_TTL
+from onplan.sdk.values import ToolFormat, formatted_tools
+from onplan.server.web import openapi
+
+LIMITS = (
+    "MAX_ARGUMENT_BYTES",
+    "MAX_DEPTH",
+    "MAX_INPUT_ROUNDS",
+    "MAX_INTEGER_DIGITS",
+    "MAX_MESSAGE_BYTES",
+    "MAX_NAME_CHARS",
+    "MAX_PLAN_BYTES",
+    "MAX_TOKEN_CHARS",
+    "MAX_CLOCK_SKEW_SECONDS",
+)
+
+constants = {
+    "VERSION": __version__,
+    "TOKEN_TYPE": TOKEN_TYPE,
+    "LONGEST_TTL": LONGEST_TTL,
+    "MAX_NOTE_CHARS": MAX_NOTE_CHARS,
+    **{name: getattr(limits, name) for name in LIMITS},
+    "TOOL_FORMATS": get_args(ToolFormat),
+    "UNRECORDED": errors.UNRECORDED,
+}
+plan_tools = {
+    name: {
+        "plain": formatted_tools([plan_tool.DEFINITION], name)[0],
+        "strict": formatted_tools([strict_plan_tool.DEFINITION], name, strict=True)[0],
+    }
+    for name in get_args(ToolFormat)
+}
+print(json.dumps({"openapi": openapi.description(), "constants": constants, "planTools": plan_tools}))

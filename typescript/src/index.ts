@@ -1,0 +1,20 @@
+export type { Action, Decision, Reason } from "./decision.js";
+export {
+  ApprovalRequired,
+  ConfigError,
+  IntentMismatch,
+  InvalidPlan,
+  InvalidToken,
+  OnplanError,
+  PolicyBlocked,
+  Refused,
+  StoreError,
+  TokenExpired,
+  TokenRevoked,
+  UpstreamError,
+  type UpstreamFailure,
+} from "./errors.js";
+export type { Json, JsonObject } from "./json.js";
+export type { Jwks } from "./jws.js";
+export type { HoldState, ModeName, ToolFormat } from "./mode.js";
+export { type Claims, type Intent, IntentToken, type SignedStep, verifyIntent, verifyToken } from "./tokens.js";
