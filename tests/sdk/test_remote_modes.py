@@ -270,6 +270,15 @@ def test_the_api_does_what_its_description_says(installation):
     assert api("/v1/approvals/revocations", {"id": standing["id"]}, approver)[0] == 200
     assert api("/v1/tasks", {**session, "steps": [], "message": "m1"})[0] == 200
     assert [task["message"] for task in api("/v1/runs/conversation", session)[1]["tasks"]] == [None, "m1"]
+    pay = {"name": "pay", "inputSchema": {"type": "object", "properties": {"amount": {"type": "integer"}}}}
+    guard, steps = {**session, "functions": [pay], "group": "bank"}, [{"tool": "pay", "args": {"amount": "5"}}]
+    assert api("/v1/guard/arguments", {**guard, "name": "pay", "args": {"amount": "5"}})[1]["args"] == {"amount": 5}
+    checked = api("/v1/guard/plans", {**guard, "steps": {"steps": steps}})[1]["steps"]["steps"]
+    assert checked == [{"tool": "bank__pay", "args": {"amount": 5}}]
+    asked = api("/v1/guard/tasks", {**guard, "text": "Pay 5", "earlier": ["Not known to be the user's"]})[1]["ask"]
+    assert [each["content"] for each in asked["messages"][1:]] == ["Pay 5"]
+    assert api("/v1/guard/tasks", {**guard, "text": "Pay 5", "answer": "No plan", "attempts": 2})[1]["problem"]
+    assert api("/v1/guard/instructions", guard)[1]["unplanned"]
     refusal = {**session, "tool": "declare_plan", "reason": "not_in_plan", "message": "No."}
     assert api("/v1/refusals", refusal)[1]["enforced"]
     assert api("/v1/revocations", {"token": "job"})[0] == 200

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, Literal, NamedTuple, TypeVar, cast
 
-from onplan.core.decision import Cause, Decision
+from onplan.core.decision import Decision
 from onplan.core.errors import ConfigError, IntentMismatch, Refused, UpstreamError
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.plans import plan_tool
@@ -18,7 +18,7 @@ from onplan.integrations._run_tracker import RunTracker
 from onplan.integrations._state import Declared, GuardSettings, RunMemory
 from onplan.integrations._tasks import Tasks, in_a_tool
 from onplan.mediator.admission.request import Request
-from onplan.mediator.planner.function_tools import FunctionTools
+from onplan.mediator.planner.function_tools import FunctionTools, refused_arguments
 from onplan.mediator.state.installation import logger
 from onplan.sdk import AsyncSession, Session
 from onplan.sdk.base import Arguments
@@ -174,8 +174,7 @@ class Dispatcher:
         if not problem and (schema := self._functions.input_schema(request.name)):
             problem = schema.problem(request.args)
         if problem:
-            cause = Cause("invalid_arguments", f"the arguments for {quoted(name)} are refused: {problem}")
-            return GuardRefusal("invalid_arguments", cause.decision("block").message)
+            return GuardRefusal("invalid_arguments", refused_arguments(name, problem))
         return GuardRefusal("denied", REJECTED) if self._is_rejected(request) else self._plans.refusal_beside(request)
 
     def _is_rejected(self, request: Request) -> bool:

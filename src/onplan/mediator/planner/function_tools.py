@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from functools import lru_cache
 
 from onplan.core.call import Target
+from onplan.core.decision import Cause
 from onplan.core.jsonvalue import Json, JsonObject, dumps, loads
 from onplan.core.plans.declaration import WrittenPlan, converted_args, read_declaration
 from onplan.core.plans.result_paths import check_paths
 from onplan.core.schemas.conversion import ConversionBudget
 from onplan.core.schemas.schema import Schema
+from onplan.core.text.wording import quoted
 from onplan.core.values.target_shapes import referred
 
 
@@ -66,6 +68,13 @@ def _with_enum(written: Json, name: str, schema: Schema) -> Json:
     values = own.get("enum") if isinstance(own, dict) else None
     is_open = isinstance(written, dict) and written.keys() <= {"any", "optional", "max_length"}
     return {**written, "one_of": values} if is_open and values else written
+
+
+def refused_arguments(name: str, problem: str) -> str:
+    """What a model is told of arguments that are not JSON, or that a function's schema refuses."""
+    return (
+        Cause("invalid_arguments", f"the arguments for {quoted(name)} are refused: {problem}").decision("block").message
+    )
 
 
 def name_key(step: JsonObject) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from onplan.core.call import Caller, checked_name
@@ -23,11 +24,12 @@ from onplan.mediator.mediator import Declaring, Mediator, PlanOutcome
 from onplan.mediator.screening import has_checks, screened
 from onplan.mediator.servers import inventory
 from onplan.mediator.servers.sanitize import Screen, cleaned
-from onplan.protocol import api
+from onplan.protocol import api, guard_api
 from onplan.server.auth.access import Principal
 from onplan.server.client.parked_calls import ModernCall
 from onplan.server.client.sender import Sender
 from onplan.server.gateway import Gateway
+from onplan.server.web.guard_api import GuardWork
 from onplan.store import Transaction
 from onplan.store.tables.api_keys import Role
 from onplan.upstream import Reply
@@ -88,6 +90,26 @@ async def start_task(context: ApiContext, body: api.TaskRequest) -> api.PlanRepl
 async def conversation(context: ApiContext, body: api.SessionRequest) -> api.Conversation:
     """What a planner may know of a run."""
     return await context.mediator.conversation(context.scope(body))
+
+
+async def guard_task(context: ApiContext, body: guard_api.PlannerRequest) -> guard_api.PlannerReply:
+    """Get a planner's prompt for a user's message, or start the task that the planner answered with."""
+    return await GuardWork(context.mediator, context.scope(body), body).task(body, partial(_plan_reply, context))
+
+
+async def guard_instructions(context: ApiContext, body: guard_api.GuardRequest) -> guard_api.GuardInstructions:
+    """What the acting model is told of the newest task."""
+    return await GuardWork(context.mediator, context.scope(body), body).instructions()
+
+
+async def guard_plan(context: ApiContext, body: guard_api.GuardPlanRequest) -> guard_api.GuardPlan:
+    """Convert and check the steps that name the program's functions. It declares nothing."""
+    return await GuardWork(context.mediator, context.scope(body), body).plan(body)
+
+
+async def guard_arguments(context: ApiContext, body: guard_api.GuardArgumentsRequest) -> guard_api.GuardArguments:
+    """Convert and check the arguments for one of the program's functions. It decides nothing."""
+    return await GuardWork(context.mediator, context.scope(body), body).arguments(body)
 
 
 async def holds_of_run(context: ApiContext, body: api.SessionRequest) -> list[JsonObject]:
@@ -304,6 +326,10 @@ ROUTES: dict[tuple[str, str], tuple[Role, Handler]] = {
     ("POST", "/v1/plans"): ("agent", declare),
     ("POST", "/v1/tasks"): ("agent", start_task),
     ("POST", "/v1/runs/conversation"): ("agent", conversation),
+    ("POST", "/v1/guard/tasks"): ("agent", guard_task),
+    ("POST", "/v1/guard/instructions"): ("agent", guard_instructions),
+    ("POST", "/v1/guard/plans"): ("agent", guard_plan),
+    ("POST", "/v1/guard/arguments"): ("agent", guard_arguments),
     ("POST", "/v1/runs/holds"): ("agent", holds_of_run),
     ("POST", "/v1/runs/waits"): ("agent", wait),
     ("POST", "/v1/checks"): ("agent", check),
