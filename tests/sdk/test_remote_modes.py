@@ -264,6 +264,7 @@ def test_the_api_does_what_its_description_says(installation):
     assert [api("/v1/calls", call, **{"Idempotency-Key": "k"})[0] for _ in range(2)] == [200, 200]
     ticket = api("/v1/admissions", {**session, "name": "app__read"})[1]["ticket"]
     assert [api("/v1/outcomes", {"ticket": ticket, "status": "ok"})[0] for _ in range(2)] == [200, 400]
+    assert len(api("/v1/pins", {"definitions": [{"name": "read"}]})[1]["pins"]) == 1
     again = api("/v1/checks", call)[1]["hold_id"]
     assert api("/v1/answers", {"hold": again, "answer": "approve", "always": True}, approver)[0] == 200
     [standing] = api("/v1/approvals", key=approver)[1]

@@ -26,6 +26,8 @@ _COMMANDS = {
     "hook": "hook.hook",
     "stdio": "gateway.stdio",
     "serve": "gateway.serve",
+    "private": "gateway.private",
+    "openapi": "gateway.openapi",
     "console": "console.console",
     "status": "inventory.status",
     "login": "login.login",
@@ -36,6 +38,7 @@ _COMMANDS = {
     **{name: f"holds.{name}" for name in ("holds", "approve", "deny", "approvals", "revoke", "stop")},
     **{name: f"{name}.app" for name in ("notify", "policy", "audit", "database", "keys")},
 }
+_FOR_PROGRAMS = ("private",)
 
 
 def _show_version(wanted: bool) -> None:
@@ -64,7 +67,10 @@ def build_app(wanted: str | None = None) -> typer.Typer:
     for name in [wanted] if wanted in _COMMANDS else _COMMANDS:
         module, _, attribute = _COMMANDS[name].partition(".")
         command = getattr(import_module(f"onplan.cli.{module}"), attribute)
-        app.add_typer(command, name=name) if isinstance(command, typer.Typer) else app.command(name)(command)
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name, hidden=name in _FOR_PROGRAMS)(command)
     return app
 
 

@@ -1,4 +1,4 @@
-"""The `stdio` and `serve` commands."""
+"""The `stdio`, `serve`, `private` and `openapi` commands."""
 
 import logging
 from dataclasses import replace
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from onplan.cli.options import ConfigOption, Group, Tenant, User, read_config
-from onplan.cli.terminal import complain
+from onplan.cli.terminal import complain, print_json
 from onplan.config.known_hosts import HOSTS
 from onplan.core.call import named_caller
 from onplan.core.values.addresses import is_loopback
@@ -76,6 +76,24 @@ def serve(
     ConfigWatcher(first, public=not is_loopback(host))
     Installation(first).close()
     run_workers(workers, listen(host, port), serve_on)
+
+
+def private() -> None:
+    """Serve /v1 to the program that starts this command, and to nobody else. An SDK runs it for `local` mode."""
+    import uvloop
+
+    from onplan.server.private.process import serve_parent
+
+    with traces(required=False):
+        if not uvloop.run(serve_parent()):
+            raise typer.Exit(1)
+
+
+def openapi() -> None:
+    """Print the OpenAPI description of /v1, to generate a client from."""
+    from onplan.server.web.openapi import description
+
+    print_json(description())
 
 
 class _LateConsole:

@@ -9,7 +9,7 @@ from onplan.core.decision import Decision
 from onplan.core.errors import OnplanError, Refused, UpstreamError, UpstreamFailure, refusal
 from onplan.core.given import NOTHING, Given
 from onplan.core.holds import MAX_NOTE_CHARS, State
-from onplan.core.limits import MAX_NAME_CHARS
+from onplan.core.limits import MAX_LISTED_ITEMS, MAX_NAME_CHARS
 from onplan.core.values.mentioned import Mentioned
 
 LONGEST_TTL = 10 * 365 * 86400
@@ -142,6 +142,14 @@ class SandboxEvent(_Request, frozen=True, kw_only=True):
 class OutcomeRequest(_Request, frozen=True, kw_only=True):
     ticket: str
     status: Status
+    raw: Annotated[
+        Literal["server", "function"] | None,
+        _about(
+            "Who gave the `result`, `error` or `error_text`, if it is sent as it came. The gateway then does all that "
+            "an SDK would. With none of the three, it could not be sent, and is withheld."
+        ),
+    ] = None
+    capabilities: Annotated[Object | None, _about("With `raw`: as in the admission.")] = None
     seconds: Annotated[float, Meta(ge=0, le=LONGEST_TTL)] = 0
     result_bytes: Annotated[int, Meta(ge=0)] | None = None
     error_class: Name | None = None
@@ -156,6 +164,13 @@ class OutcomeRequest(_Request, frozen=True, kw_only=True):
         Meta(max_length=MAX_SANDBOX_EVENTS, description="What the server's sandbox has reported since its last call."),
     ] = ()
 
+    def __post_init__(self) -> None:
+        # An empty reply lets the agent have what was sent, so no part of that may go unread.
+        if self.raw and sum(part is not None for part in (self.result, self.error, self.error_text)) > 1:
+            raise ValueError("with `raw`, send only one of `result`, `error` and `error_text`")
+        if self.raw and self.error and (self.error.type != "UpstreamError" or self.error.decision is not None):
+            raise ValueError("with `raw`, `error` must be an UpstreamError")
+
 
 class OutcomeReply(Struct, kw_only=True, omit_defaults=True):
     """It is empty unless the gateway has changed the result or error. The agent then gets this in its place."""
@@ -164,6 +179,16 @@ class OutcomeReply(Struct, kw_only=True, omit_defaults=True):
     error: Failure | None = None
     error_text: str | None = None
     withheld: bool = False
+
+
+class PinsRequest(_Request, frozen=True, kw_only=True):
+    definitions: Annotated[
+        tuple[Object, ...], Meta(max_length=MAX_LISTED_ITEMS, description="Tools or prompts, as a server listed them.")
+    ]
+
+
+class PinsReply(Struct):
+    pins: Annotated[list[str], _about("The digest of each definition, in the same order.")]
 
 
 class RevocationRequest(_Request, frozen=True, kw_only=True):
@@ -242,6 +267,24 @@ class AdmissionReply(Struct, kw_only=True):
     args: Annotated[Object | None, _about("If the arguments were converted to their schema's types: use these.")] = None
     first_result: Annotated[Object | None, _about("For a repeated idempotency key: run nothing, and use this.")] = None
     attestation: Annotated[str | None, _about("Send it as the call's `_meta['onplan/attestation']`.")] = None
+
+
+class PrivateStart(_Request, frozen=True, kw_only=True):
+    """The line that a program writes to the stdin of `onplan private`."""
+
+    config: Annotated[str | Object | None, _about("A file's path, or the config. Left out, the default file.")] = None
+    user: Name | None = None
+    identity: Annotated[Identity | None, _about("The client's own. Each session may state another.")] = None
+    capabilities: Annotated[Object, _about("MCP client capabilities: what a server may ask.")] = {}
+    roots: Annotated[tuple[str, ...] | None, _about("URIs, for a server that asks while no call is running.")] = None
+
+
+class PrivateReady(Struct):
+    """The line that `onplan private` answers with. If it cannot start, the line is a FailureReply."""
+
+    url: str
+    key: Annotated[str, _about("The bearer token of every request.")]
+    version: str
 
 
 class FailureReply(Struct):

@@ -2,7 +2,6 @@
 
 import time
 from copy import deepcopy
-from functools import partial
 
 from onplan.admin.cleanup import Cleaner
 from onplan.config import Config
@@ -10,14 +9,14 @@ from onplan.core.call import Call, Caller, Owner
 from onplan.core.decide import precheck
 from onplan.core.decision import Decision, observed
 from onplan.core.errors import ConfigError
-from onplan.core.holds import Approver, State
+from onplan.core.holds import State
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.plans.tokens import SignedPlan
 from onplan.core.structs import replace
-from onplan.mediator.admission import approvals, hold_expiry, own_holds, planning, refusals
+from onplan.mediator import program
+from onplan.mediator.admission import hold_expiry, own_holds, refusals
 from onplan.mediator.admission.outcomes import Outcome, settle
 from onplan.mediator.admission.request import Request
-from onplan.mediator.admission.run_names import find_own
 from onplan.mediator.admission.runs import Scope, scope_of
 from onplan.mediator.mediator import Declaring, Mediator, PlanOutcome
 from onplan.mediator.screening import has_checks, screened
@@ -29,8 +28,6 @@ from onplan.mediator.state.installation import Installation
 from onplan.protocol.api import AnswerRequest, Conversation, RefusalReason
 from onplan.sdk.callbacks import Callbacks
 from onplan.sdk.mode import Recorder, SessionView
-from onplan.store import Transaction
-from onplan.store.tables.runs import Run
 from onplan.upstream import Reply, Trace
 
 
@@ -111,30 +108,11 @@ class LocalMode:
         return decision if self.installation.config.settings.enforces(*agents) else observed(decision)
 
     async def revoke(self, token_or_id: str, by: Caller) -> None:
-        target = planning.id_of(self.installation, token_or_id)
-
-        def work(tx: Transaction) -> None:
-            # Another owner may have a run with the same name.
-            own = find_own(tx, target, by, partial(Run.is_open_to, caller=by), any_tenant=by.tenant is None)
-            planning.revoke(self.installation, tx, own.id if own else target, by.agent)
-
-        await self.installation.write(work)
+        await program.revoke(self.installation, token_or_id, by)
 
     async def answer(self, answer: AnswerRequest) -> State:
-        if answer.by is None:
-            raise ConfigError("An answer is recorded under a person's name. Give it as `by=`.")
-        by = Approver(answer.by, answer.groups)
-
-        def work(tx: Transaction) -> State:
-            now = time.time()
-            approvals.require_tenant(approvals.find(tx, answer.hold, now), answer.tenant)
-            answerer = approvals.Answerer(self.installation, by, "sdk")
-            if answer.answer == "deny":
-                return answerer.deny(tx, answer.hold, answer.reason).state
-            approve = answerer.approve_always if answer.always else answerer.approve
-            return approve(tx, answer.hold, plan=answer.plan).state
-
-        return await self.installation.write(work)
+        state: State = (await program.answer(self.installation, answer))["state"]
+        return state
 
     async def jwks(self) -> JsonObject:
         return self.installation.keys.plans.jwks()
@@ -149,9 +127,4 @@ class LocalMode:
         return scope
 
     def _require_same_servers(self, stated: Owner) -> None:
-        """Refuses a caller who needs other servers: these connections belong to the client's user and tenant."""
-        own = self._owner
-        for name, server in self.installation.config.servers.items() if stated != own else ():
-            mine, theirs = (server.is_open_to(each.tenant) and (server.owner_for(each),) for each in (own, stated))
-            if mine != theirs:
-                raise ConfigError(f"Server {name!r} is not the same for {stated} as for {own}. Make a Client for each.")
+        program.require_same_servers(self.installation.config, self._owner, stated)

@@ -38,16 +38,22 @@ _REPEAT_FAILURE_SECONDS = 10
 class Gateway:
     """One running gateway, under `onplan serve` or, with `one_client`, under `onplan stdio`.
 
+    With `private` it stands in for a program's own process, so it treats servers as `local` mode does, and keeps the
+    config that it was given.
+
     The transports share its installation, its pools of server connections and its parked calls. It applies edits of
     the config file while it runs. To stop it, call `drain` and then `close`: work that was started with `spawn`, or
     added to `running`, gets up to `GRACE_SECONDS` to finish. It belongs to one event loop.
     """
 
-    def __init__(self, config: Config, *, public: bool = False, one_client: bool = False) -> None:
+    def __init__(
+        self, config: Config, *, public: bool = False, one_client: bool = False, private: bool = False
+    ) -> None:
+        one_client = one_client or private
         self._watcher = ConfigWatcher(config, public=public)
         self.installation = Installation(config)
         self.installation.warn_of_observe_mode()
-        self.deployment = Deployment(is_gateway=True, is_public=public)
+        self.deployment = Deployment(is_gateway=not private, is_public=public)
         self.pools = ClientPools(self.installation, self.deployment, one_client=one_client)
         self.providers = Providers(self.installation)
         self.parked_calls = ParkedCalls()
@@ -130,7 +136,7 @@ class Gateway:
 
     def reload_if_changed(self, began: float = math.inf) -> None:
         """Applies an edit of the config file, unless the file has been checked since a request `began`."""
-        if began >= self._config_checked_at:
+        if began >= self._config_checked_at and self.deployment.is_gateway:
             self._config_checked_at = time.monotonic()
             if self._watcher.apply_changes(self.installation):
                 for server_set in self.pools.server_sets:

@@ -42,6 +42,10 @@ class ClientPools:
     def shared(self) -> ServerSet:
         return (self._shared or self._open_shared()).server_set
 
+    def open_for_program(self, program: ClientPeer, owner: Owner) -> None:
+        """Starts the one set of a private process, which then serves every request."""
+        self._open_shared(program.capabilities, program, owner)
+
     def servers_visible_to(self, tenant: str | None) -> ServerSet:
         """The servers that a person at the console sees. With no tenant, they see every tenant's."""
         if tenant is None:
@@ -51,6 +55,8 @@ class ClientPools:
 
     async def entry_for(self, caller: Caller, client: JsonObject, session: ClientPeer | None) -> PoolEntry:
         """`client` is the client's capabilities. Enter the result at once, so that it stays open for the request."""
+        if self._shared and not self._deployment.is_gateway:
+            return self._shared
         if self._one_client:
             base = self._shared or self._open_shared(client, session, caller.owner)
             if session:  # a client may ask `server/discover` first, and then settle on `initialize`

@@ -12,6 +12,7 @@ from onplan.core.decision import Decision
 from onplan.core.errors import ConfigError, UpstreamError
 from onplan.core.holds import Approver
 from onplan.core.jsonvalue import JsonObject
+from onplan.core.schemas.definitions import pin_of
 from onplan.core.structs import replace
 from onplan.core.text.wording import quoted
 from onplan.mediator.admission import approvals, hold_reports, own_holds, planning, refusals, standing
@@ -29,6 +30,7 @@ from onplan.server.auth.access import Principal
 from onplan.server.client.parked_calls import ModernCall
 from onplan.server.client.sender import Sender
 from onplan.server.gateway import Gateway
+from onplan.server.web import raw_outcome
 from onplan.server.web.guard_api import GuardWork
 from onplan.store import Transaction
 from onplan.store.tables.api_keys import Role
@@ -50,6 +52,16 @@ class ApiContext:
     @property
     def caller(self) -> Caller:
         return self.principal.caller
+
+    @property
+    def sees_server_logs(self) -> bool:
+        """A server's log is about everyone's calls."""
+        return self.principal.role == "admin" and not self.caller.tenant
+
+    def viewer(self) -> Caller:
+        """Whom a listing is for."""
+        _require_agreement(self.caller, self.user, self.identity)
+        return replace(self.caller, user=self.caller.user or self.user)
 
     def scope(self, body: api.SessionRequest) -> Scope:
         _require_agreement(self.caller, body.session.user, body.session.identity)
@@ -183,7 +195,11 @@ async def report(context: ApiContext, body: api.OutcomeRequest) -> api.OutcomeRe
     async def screen_and_settle() -> api.OutcomeReply:
         if body.sandbox:
             installation.write_behind(record_sandbox_events, run=admission.run)
-        ended = await screened(told, Screen.of(installation.config, admission.record_fields["server"]), admission)
+        screen = Screen.of(installation.config, admission.record_fields["server"])
+        ended = raw_outcome.completed(told, body, admission) if body.raw else told
+        if not raw_outcome.is_unseen(body):
+            schema = await raw_outcome.output_schema(context.mediator, body, admission)
+            ended = await screened(ended, screen, admission, schema)
         is_changed = _content(ended) != _content(told)
         await settle(installation, admission, replace(ended, mentioned=None) if is_changed else ended)
         if not is_changed:
@@ -198,6 +214,12 @@ async def report(context: ApiContext, body: api.OutcomeRequest) -> api.OutcomeRe
 
 def _content(outcome: Outcome) -> object:
     return outcome.result, outcome.error_text, outcome.error and (str(outcome.error), outcome.error.data)
+
+
+async def pins(context: ApiContext, body: api.PinsRequest) -> api.PinsReply:
+    """Compute the pins of the definitions that a program's own servers list. Nothing is stored or accepted."""
+    workers = context.mediator.installation.workers
+    return api.PinsReply(await workers.run(context.caller.key, lambda: list(map(pin_of, body.definitions))))
 
 
 async def refuse(context: ApiContext, body: api.RefusalRequest) -> Decision:
@@ -219,11 +241,9 @@ async def revoke(context: ApiContext, body: api.RevocationRequest) -> list[str]:
 
 def _listing(what: str) -> "Handler":
     async def listing(context: ApiContext, body: None) -> list[JsonObject]:
-        _require_agreement(context.caller, context.user, context.identity)
-        caller = replace(context.caller, user=context.caller.user or context.user)
-        is_operator = context.principal.role == "admin" and not caller.tenant
+        caller, is_operator = context.viewer(), context.sees_server_logs
         items = await inventory.listing(context.mediator.server_set, what, caller, for_operator=is_operator)
-        if what == "servers" and not is_operator:  # a server's log is about everyone's calls
+        if what == "servers" and not is_operator:
             return [{**item, "stderr": [], "log_file": None} for item in items]
         return items
 
@@ -336,6 +356,7 @@ ROUTES: dict[tuple[str, str], tuple[Role, Handler]] = {
     ("POST", "/v1/calls"): ("agent", call),
     ("POST", "/v1/admissions"): ("agent", admit),
     ("POST", "/v1/outcomes"): ("agent", report),
+    ("POST", "/v1/pins"): ("agent", pins),
     ("POST", "/v1/refusals"): ("agent", refuse),
     ("POST", "/v1/revocations"): ("agent", revoke),
     **{("GET", f"/v1/{what}"): ("agent", _listing(what)) for what in api.LISTS},

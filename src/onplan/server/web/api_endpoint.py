@@ -20,7 +20,7 @@ from onplan.server.web.request import HttpRequest, Reserve
 OUTCOMES_PATH = "/v1/outcomes"
 CALL_PATHS = ("/v1/calls", "/v1/admissions")
 _STATUS_OF = {ApprovalRequired: 409, Refused: 403, InvalidPlan: 422, UpstreamError: 502, StoreError: 503}
-_CHECKED_LATER = ("name", "args", "steps", "goal", "input_responses", "result", "error")
+_CHECKED_LATER = ("name", "args", "steps", "goal", "input_responses", "result", "error", "error_text", "definitions")
 
 
 async def handle(

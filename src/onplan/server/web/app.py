@@ -1,5 +1,6 @@
 """Checks each HTTP request, routes it, and turns errors into replies."""
 
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 import msgspec
@@ -54,21 +55,7 @@ class App:
         self._metrics = None if pages_only else MetricsEndpoint(gateway, lambda: self._open_requests)
 
     async def __call__(self, scope: AsgiMessage, receive: AsgiReceive, send: AsgiSend) -> None:
-        request = HttpRequest(scope, receive, send)
-        try:
-            await self._answer(request)
-        except Disconnected:
-            pass
-        except Rejected as rejected:
-            _reject(request, rejected)
-        except StoreError as error:
-            metrics.database_failed(error)
-            _reject(request, Rejected(503, self._gateway.text_for_caller(error)))
-        except Exception as error:  # noqa: BLE001 - one request's failure must not end the server
-            logger.error("onplan: a request failed: %s", self._installation.config.masker.mask(repr(error)[:500]))
-            _reject(request, Rejected(500, "onplan failed on this request. Its log has the cause."))
-        finally:
-            await request.finish()
+        await answer_or_reject(self._gateway, HttpRequest(scope, receive, send), self._answer)
 
     async def close(self) -> None:
         await self._quotas.close()
@@ -126,6 +113,26 @@ class App:
             if path.startswith("/v1/"):
                 await self._access.principal(headers, "agent")
             raise Rejected(404, "There is nothing here. MCP is at /mcp, and /v1/openapi.json describes the API.")
+
+
+async def answer_or_reject(
+    gateway: Gateway, request: HttpRequest, answer: Callable[[HttpRequest], Awaitable[None]]
+) -> None:
+    """Runs `answer`, turns what it raises into a reply, and sends the reply."""
+    try:
+        await answer(request)
+    except Disconnected:
+        pass
+    except Rejected as rejected:
+        _reject(request, rejected)
+    except StoreError as error:
+        metrics.database_failed(error)
+        _reject(request, Rejected(503, gateway.text_for_caller(error)))
+    except Exception as error:  # noqa: BLE001 - one request's failure must not end the server
+        logger.error("onplan: a request failed: %s", gateway.installation.config.masker.mask(repr(error)[:500]))
+        _reject(request, Rejected(500, "onplan failed on this request. Its log has the cause."))
+    finally:
+        await request.finish()
 
 
 def _reject(request: HttpRequest, rejected: Rejected) -> None:

@@ -6,7 +6,7 @@ import os
 import resource
 import signal
 import socket
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import uvicorn
@@ -19,14 +19,15 @@ from onplan.server.gateway import Gateway
 from onplan.server.housekeeping import Housekeeping
 from onplan.server.web.app import App, Pages
 from onplan.server.web.connection import IDLE_SECONDS, Connection
+from onplan.server.web.request import AsgiMessage, AsgiReceive, AsgiSend
 
 _LAST_REPLIES_SECONDS = 2
 _MAX_OPEN_FILES = 65536
 _BACKLOG = 2048
 
 
-class _Server(uvicorn.Server):
-    def __init__(self, app: App) -> None:
+class HttpServer(uvicorn.Server):
+    def __init__(self, app: Callable[[AsgiMessage, AsgiReceive, AsgiSend], Awaitable[None]]) -> None:
         config = uvicorn.Config(
             app,
             interface="asgi3",
@@ -74,7 +75,7 @@ async def serve_http(
     if not console_only:
         gateway.pools.shared()
     app = App(gateway, pages, pages_only=console_only)
-    server = _Server(app)
+    server = HttpServer(app)
 
     def on_signal() -> None:
         signals.append(True)
