@@ -3,6 +3,7 @@
 import json
 import random
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -177,3 +178,36 @@ def test_a_replica_of_an_earlier_release_can_record_nothing_and_so_runs_no_call(
     start()
     with pytest.raises(psycopg.errors.NotNullViolation):
         sql("INSERT INTO audit (id, body, leaf, seal) VALUES (1, '', '', '')")
+
+
+def test_no_call_runs_while_joining_keeps_failing(start, sql, monkeypatch, caplog):
+    replica = start()
+    replica.record("first")
+    sql("INSERT INTO audit VALUES (1, '', '', '', 0)")  # it takes the first record's place
+
+    def refusal():
+        replica.store.log_size()
+        return replica.store.write(lambda tx: tx.require_log()).exception()
+
+    assert refusal() is None  # a passing failure stops nothing
+    monkeypatch.setattr(joiner, "_FAILING_SECONDS", 0)
+    assert "duplicate key" in str(refusal())
+    assert "cannot join the audit log" in caplog.text
+    sql("DELETE FROM audit")
+    assert (refusal(), replica.notes()) == (None, ["first"])
+
+
+def test_a_process_that_can_start_no_thread_loses_nothing_and_closes(start, monkeypatch):
+    """From Python 3.12 on, that is so in an `atexit` function, which is where a client that was left open closes."""
+    replica, other = start(), start()
+    replica.record("first")
+
+    def refuse(_):
+        raise RuntimeError("can't create new thread at interpreter shutdown")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(threading.Thread, "start", refuse)
+        writes = [replica.store.write(lambda tx: tx.runs.get("a"), run=run) for run in "abc"]
+        assert [write.result() for write in writes] == [None] * 3
+        replica.store.close()
+    assert other.notes() == ["first"]

@@ -2,6 +2,7 @@
 
 import logging
 import threading
+import time
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -16,6 +17,7 @@ from onplan.store.tables.pending import Backlog, any_wait
 from onplan.store.writer import Job
 
 _INTERVAL_SECONDS = 0.5
+_FAILING_SECONDS = 30
 
 
 class Joiner:
@@ -28,18 +30,23 @@ class Joiner:
         self._database = database
         self._backlog = backlog
         self._pool = Pool(database, keys, backlog, 1)
+        self._failing_since: float | None = None
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._join_until_closed, name="onplan-joiner", daemon=True)
         self._thread.start()
 
     def catch_up(self) -> None:
         """Returns once every record that was stored before has joined, or that has failed. It blocks."""
-        with suppress(StoreError):  # calls and `audit verify` say what is wrong, and the records wait
+        try:
             expected = self._backlog.unconfirmed()
-            if expected or self._backlog.is_stuck or self._database.peek(any_wait):
+            if expected or self._backlog.refusal or self._database.peek(any_wait):
                 while not self._join_a_batch(expected):
                     pass
                 self._backlog.confirm(expected)
+            else:
+                self._failing_since = None
+        except StoreError as error:  # the records wait
+            self._note_failure(error)
 
     def close(self) -> None:
         self._closed.set()
@@ -47,6 +54,16 @@ class Joiner:
         if self._backlog.unconfirmed():
             self.catch_up()
         self._pool.close()
+
+    def _note_failure(self, error: StoreError) -> None:
+        """Stops calls if joining alone keeps failing. In an outage they fail by themselves, and go on as it ends."""
+        since, self._failing_since = self._failing_since, None
+        with suppress(StoreError):
+            if not self._backlog.refusal and self._database.peek(any_wait):
+                self._failing_since = since = since or time.monotonic()
+                if time.monotonic() - since >= _FAILING_SECONDS:
+                    self._backlog.refusal = f"Records cannot join the audit log. Run `onplan audit verify`. {error}"
+                    logging.getLogger("onplan").error("onplan: %s", self._backlog.refusal)
 
     def _join_until_closed(self) -> None:
         while not self._closed.wait(_INTERVAL_SECONDS):
@@ -61,7 +78,8 @@ class Joiner:
         work = partial(joining.join_a_batch, expected=expected)
         self._pool.enqueue(Job(work, lambda jobs: jobs[0].resolve(done), LOG_LOCK, joining.read_ahead))
         batch = done.result()
-        self._backlog.is_stuck = batch == "stuck"
+        self._failing_since = None
+        self._backlog.refusal = TAMPERED if batch == "stuck" else None
         if batch == "stuck":
             raise StoreError(TAMPERED)
         return batch == "last"

@@ -4,6 +4,7 @@ import queue
 import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Final
 
@@ -17,6 +18,7 @@ from onplan.store.writer import Job
 # Each attempt holds all the locks that the earlier ones asked for, so only work on rows that keep changing needs many.
 _MOST_ATTEMPTS = 20
 _KEEPS_CHANGING = "Other work kept changing what this request needs, and nothing was stored. Try again."
+_NO_THREAD = "onplan could start no thread to write to the database. Raise the limit on threads, or restart it."
 
 _running = threading.local()
 
@@ -42,13 +44,10 @@ class Pool:
 
     def enqueue(self, job: Job) -> None:
         with self._changing:
-            if not self._closed:
-                jobs = self._by_lock.setdefault(job.lock, deque())
-                jobs.append(job)
-                if len(jobs) == 1:
-                    self._start(job)
+            if not self._closed and (job.lock in self._by_lock or self._start(job)):
+                self._by_lock.setdefault(job.lock, deque()).append(job)
                 return
-        job.error = StoreError(CLOSED)
+        job.error = StoreError(CLOSED if self._closed else _NO_THREAD)
         job.report([job])
 
     def wake(self) -> None:
@@ -68,14 +67,20 @@ class Pool:
         for thread in self._threads:
             thread.join()
 
-    def _start(self, job: Job) -> None:
+    def _start(self, job: Job) -> bool:
+        """False if no thread will run it."""
         if self._idle:
             self._idle.pop().put(job)
-        elif len(self._threads) < self._size:
-            self._threads.append(threading.Thread(target=self._serve, args=(job,), name="onplan-store", daemon=True))
-            self._threads[-1].start()
-        else:
+            return True
+        if len(self._threads) < self._size:
+            thread = threading.Thread(target=self._serve, args=(job,), name="onplan-store", daemon=True)
+            with suppress(RuntimeError):  # the system has no more threads, or Python is exiting
+                thread.start()
+                self._threads.append(thread)
+                return True
+        if self._threads:
             self._ready.append(job)
+        return bool(self._threads)
 
     def _serve(self, job: Job | None) -> None:
         inbox: queue.SimpleQueue[Job | None] = queue.SimpleQueue()

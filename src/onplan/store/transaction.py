@@ -86,8 +86,10 @@ class Transaction:
 
     def require_log(self) -> None:
         """Raises StoreError if no record can join the log."""
-        if not self.log.is_open() or (self._stream and self._stream.backlog.is_stuck):
+        if not self.log.is_open():
             raise StoreError(log.TAMPERED)
+        if self._stream and (refusal := self._stream.backlog.refusal):
+            raise StoreError(refusal)
 
     def after_commit(self, effect: Callable[[], object]) -> None:
         """For what cannot be undone. It runs on the writing thread once the work is on disk, so keep it quick."""

@@ -29,8 +29,8 @@ class Backlog:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._stored: dict[str, int] = {}
-        self.is_stuck = False
-        """The tree takes no more records from this process, so no call may run."""
+        self.refusal: str | None = None
+        """Why the tree takes no more records from this process, so that no call may run."""
 
     def note(self, stream: str, number: int) -> None:
         with self._lock:
