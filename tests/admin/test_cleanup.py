@@ -293,3 +293,16 @@ def test_the_log_still_shows_a_cleaned_run_and_its_holds(installation, wait):
             status, text, _ = visitor.get(path)
             found = (status, "Only its records are kept" in text, "landlord" in text)
             assert found == ((200, True, True) if sees else (404, False, False))
+
+
+def test_a_labelled_result_is_withheld_if_its_run_was_deleted_while_the_function_ran(installation, wait):
+    session = installation.client().session(unplanned="ask")
+
+    def outlast_the_run():
+        wait(MONTH)
+        return "token: ghp_" + "aB3dE5gH7jK9mN1pQ2sT4vW6yZ8cF0hL5xRu"
+
+    with pytest.raises(onplan.UpstreamError, match="withheld"):
+        session.dispatch("bank__get_page", via=outlast_the_run)
+    assert not {"runs", "run_labels", "run_credentials"} & set(rows(installation))
+    assert [each["status"] for each in installation.records("outcome")] == ["ok"]

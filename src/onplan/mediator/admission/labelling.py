@@ -10,7 +10,7 @@ from onplan.core.given import Given
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_NAME_CHARS
 from onplan.core.text.wording import quoted
-from onplan.mediator.admission import carrying
+from onplan.mediator.admission import carrying, run_names
 from onplan.mediator.admission.runs import identity
 from onplan.mediator.state.installation import Installation, log_unwritten
 from onplan.store import Transaction
@@ -33,8 +33,13 @@ def add_checked(installation: Installation, tx: Transaction, fields: JsonObject,
     _add(installation, tx, fields, causes)
 
 
-def add_given(installation: Installation, tx: Transaction, fields: JsonObject, given: Given) -> None:
-    """Stores what detectors and checks have found in a result. `fields` are those of its call's records."""
+def add_given(installation: Installation, tx: Transaction, fields: JsonObject, given: Given) -> bool:
+    """Stores what detectors and checks have found in a result. `fields` are those of its call's records.
+
+    False if the run was deleted while the call ran. It would come back without them, so it must not get the result.
+    """
+    if run_names.may_be_deleted(tx, fields["run"] or ""):
+        return False
     causes = {
         label: f"check {quoted(check)} gave it that label" if check else "a detector found such a value in it"
         for label, check in given.labels.items()
@@ -44,25 +49,28 @@ def add_given(installation: Installation, tx: Transaction, fields: JsonObject, g
     hashed = [carrying.stored(installation, digest, issuer, source) for digest in given.credentials]
     more = [Credential(UNKNOWN, 0, issuer, source)] if given.has_more else []
     tx.credentials.add(fields["run"], hashed + more, time.time())
+    return True
 
 
 def read_ahead(run: str, tx: Transaction) -> None:
     """What `add_given` reads."""
+    run_names.may_be_deleted(tx, run)
     tx.labels.of_run(run)
     tx.credentials.of_run(run)
 
 
 async def store_given(installation: Installation, fields: JsonObject, given: Given) -> None:
     """As `add_given`, for what reaches the agent with no outcome. Raises `unrecorded` unless it is on disk."""
+    run = fields["run"] or ""
     try:
-        if given:
-            run = fields["run"] or ""
-            await installation.write(
-                lambda tx: add_given(installation, tx, fields, given), run=run, reads=partial(read_ahead, run)
-            )
+        is_stored = not given or await installation.write(
+            lambda tx: add_given(installation, tx, fields, given), run=run, reads=partial(read_ahead, run)
+        )
     except OnplanError as error:
         log_unwritten(error)
-        raise unrecorded(fields["server"]) from None
+        is_stored = False
+    if not is_stored:
+        raise unrecorded(fields["server"])
 
 
 def unrecorded(server: str | None) -> UpstreamError:

@@ -115,18 +115,19 @@ async def settle(installation: Installation, admission: Admission, outcome: Outc
     try:
         if is_large:
             written = await on_a_thread(partial(record_in_background, installation, admission, outcome))
-            await asyncio.wrap_future(written)
+            is_stored = await asyncio.wrap_future(written)
         else:
             work, reads = _recording(installation, admission, outcome), _reads(admission, outcome)
-            await installation.async_writer.write(work, _log_failure, run=admission.run, reads=reads)
+            is_stored = await installation.async_writer.write(work, _log_failure, run=admission.run, reads=reads)
     except OnplanError as error:
         if not is_large:
             log_unwritten(error)
-        if outcome.given:
-            raise labelling.unrecorded(admission.record_fields["server"]) from None
+        is_stored = False
+    if outcome.given and not is_stored:
+        raise labelling.unrecorded(admission.record_fields["server"])
 
 
-def record_in_background(installation: Installation, admission: Admission, outcome: Outcome) -> Future[None]:
+def record_in_background(installation: Installation, admission: Admission, outcome: Outcome) -> Future[bool]:
     """As `settle`, from any thread and without waiting."""
     work, reads = _recording(installation, admission, outcome), _reads(admission, outcome)
     return installation.write_behind(work, run=admission.run, reads=reads)
@@ -147,14 +148,14 @@ def _log_failure(_: object, error: Exception | None) -> None:
         log_unwritten(error)
 
 
-def _recording(installation: Installation, admission: Admission, outcome: Outcome) -> Callable[[Transaction], None]:
-    """Does the part that needs no lock, and returns the transaction."""
+def _recording(installation: Installation, admission: Admission, outcome: Outcome) -> Callable[[Transaction], bool]:
+    """Does the part that needs no lock, and returns the transaction, whose result is as that of `add_given`."""
     metrics.ended(admission.record_fields["server"], outcome.status, outcome.seconds)
     found = _values_for_from(admission, outcome) if admission.feeds else ()
     run, mentioned = admission.record_fields["run"], outcome.mentions(lambda: _call_of(installation, admission))
     sightings = noting.hashed(installation, run, "result", mentioned) if run else []
 
-    def work(tx: Transaction) -> None:
+    def work(tx: Transaction) -> bool:
         if outcome.status == "not_sent":
             _refund(tx, admission, time.time())
             if admission.idempotency_key:
@@ -178,7 +179,8 @@ def _recording(installation: Installation, admission: Admission, outcome: Outcom
             **({"masked": True} if outcome.masked else {}),
         )
         if run and outcome.given:
-            labelling.add_given(installation, tx, admission.record_fields, outcome.given)
+            return labelling.add_given(installation, tx, admission.record_fields, outcome.given)
+        return True
 
     return work
 
