@@ -1,6 +1,7 @@
 """What release 0.1.0 stored opens whole. README.md describes the data."""
 
 import json
+import secrets
 import shutil
 import time
 from pathlib import Path
@@ -10,7 +11,10 @@ import pytest
 from mcp.server.auth.provider import AccessToken
 
 import onplan
+from onplan.config import load_config
 from onplan.sdk.session_pair import SessionPair
+from onplan.store import open_state
+from onplan.store.migrations import MIGRATIONS
 from tests import forked
 from tests.installation import outcome
 from tests.released.data import APP, CONFIG, WRITTEN_IN, serve_notes, set_up_server, tool
@@ -71,18 +75,22 @@ def assert_holds_stand_as_they_did(installation, client):
     assert session.check("bank__label", {"text": "second"})
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
-def test_a_released_database_opens_whole(installation, database, request, monkeypatch):
+def put_in_place(installation, database, request):
     shutil.copytree(DATA / "state", installation.state)
     configure(installation)
     if database == "postgres":
         (installation.state / "onplan.db").unlink()
-        cluster = request.getfixturevalue("cluster")
+        cluster, name = request.getfixturevalue("cluster"), f"released_{secrets.token_hex(4)}"
         with psycopg.connect(cluster.url, autocommit=True) as admin:
-            admin.execute("CREATE DATABASE released")
-        with psycopg.connect(url := f"{cluster.url.removesuffix('postgres')}released") as loading:
+            admin.execute(f"CREATE DATABASE {name}")
+        with psycopg.connect(url := f"{cluster.url.removesuffix('postgres')}{name}") as loading:
             loading.execute((DATA / "postgres.sql").read_bytes())
         configure(installation, database_url=url)
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_a_released_database_opens_whole(installation, database, request, monkeypatch):
+    put_in_place(installation, database, request)
     assert_the_log_is_whole(installation)
 
     client = installation.client(agent="bot")
@@ -101,6 +109,19 @@ def test_a_released_database_opens_whole(installation, database, request, monkey
     with monkeypatch.context() as clock:  # no rate's window is longer than a day
         clock.setattr(time, "time", lambda: FACTS["rate_used_at"] + 60)
         assert client.session(user="ada", tenant="acme", unplanned="ask").check("bank__get_rate", {}).rule == "twice"
+    assert_the_log_is_whole(installation)
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_a_database_that_stopped_at_format_2_opens_whole(installation, database, request, monkeypatch):
+    put_in_place(installation, database, request)
+    with monkeypatch.context() as earlier:
+        earlier.setattr("onplan.store.store.MIGRATIONS", MIGRATIONS[:2])
+        earlier.setattr("onplan.store.tables.maintenance._TABLES", ["marks"])
+        earlier.setattr("onplan.store.joiner._INTERVAL_SECONDS", 3600)
+        open_state(installation.state, load_config(installation.file).database_url)[1].close()
+    assert_the_log_is_whole(installation)
+    assert_holds_stand_as_they_did(installation, installation.client(agent="bot"))
     assert_the_log_is_whole(installation)
 
 
