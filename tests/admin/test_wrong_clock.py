@@ -9,7 +9,7 @@ import pytest
 
 import onplan
 from onplan import cli
-from onplan.admin import lost_outcomes, retention
+from onplan.admin import cleanup, lost_outcomes, retention
 from onplan.config import load_config
 from onplan.mediator.state.installation import Installation
 from onplan.server import housekeeping
@@ -105,6 +105,8 @@ def test_used_tickets_and_hooked_calls_outlast_a_wrong_clock_and_then_go(install
             tx.hook_calls.save(HookCall(name, name, "run", "allowed", now))
             return known, not tx.used_tickets.claim(name, now + HOUR, now)
 
+        cleanup.confirmed_time(opened)
+        cleanup.clean(opened)
         return opened.store.write(work).result()
 
     claim("before")

@@ -4,7 +4,13 @@ import re
 
 import pytest
 
+from onplan.config import load_config
+from onplan.hooks.deciding import answer
+from onplan.hooks.events import Answer, Event
+from onplan.hooks.questions import question_about
+from onplan.mediator.state.installation import Installation
 from tests.hooks.sessions import HostSession
+from tests.postgres import shared_cluster
 from tests.server.hosts import LEGACY, StdioHost, decision
 
 TO_ANN = {"to": "ann"}
@@ -147,3 +153,24 @@ def test_the_command_that_a_question_names_stops_such_questions(installation, se
     assert asked(session, "mcp__onplan__declare_plan", plan, "plan") == "allow"
     assert decision(arrive(gateway, "declare_plan", plan, "plan")) is None
     assert "--always" not in asked(session, "Bash", {"command": "bash deploy.sh"}, "script")
+
+
+@pytest.mark.sqlite  # it names its own database
+def test_a_hook_that_runs_again_asks_nothing_about_a_hold_denied_meanwhile(installation, user_folders, monkeypatch):
+    installation.configure(database_url=shared_cluster().new_url(), hold_wait=0)
+    session = HostSession("claude-code", installation.file, user_folders.project)
+    assert session.read("README.md") is None
+    gateway = StdioHost(installation, LEGACY, "--agent", "claude-code")
+    gateway.tools()
+    session.through(gateway, "app__send", {"to": "ann"})
+    [hold] = installation.json("holds")
+
+    def deny_meanwhile(*given):
+        installation.cli("deny", hold["id"])
+        return question_about(*given)
+
+    monkeypatch.setattr("onplan.hooks.gateway_questions.question_about", deny_meanwhile)
+    call = {"tool_name": "mcp__onplan__app__send", "tool_input": {"to": "ann"}, "permission_mode": "default"}
+    with Installation(load_config(installation.file, offline=True, host="claude-code")) as hook:
+        assert answer(hook, Event.of("claude-code", session.event(2, **call))) == Answer()
+    assert [each["answer"] for each in installation.records("answer")] == ["deny"]

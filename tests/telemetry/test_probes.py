@@ -81,7 +81,7 @@ def test_a_database_that_hangs_gets_one_write(monkeypatch):
     async def run():
         writes, statuses, answering = [], [], asyncio.Event()
 
-        async def write(work):
+        async def write(work, run):
             writes.append(work)
             await answering.wait()
 

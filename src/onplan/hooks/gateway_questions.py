@@ -67,6 +67,7 @@ class GatewayCall(IncomingCall):
         return self._tools.find(self._tools.as_offered(self.request.name), with_schema=self._has_schema)
 
     def before_decision(self, tx: Transaction, call: Call, now: float) -> Call:
+        self._question, self._is_approved = None, False  # an attempt that was undone may have set them
         enter_session(self.installation, tx, self.scope, self._event)
         return call
 

@@ -24,7 +24,7 @@ async def revoke(installation: Installation, token_or_id: str, by: Caller) -> li
         own = find_own(tx, target, by, partial(Run.is_open_to, caller=by), any_tenant=by.tenant is None)
         return planning.revoke(installation, tx, own.id if own else target, by.agent)
 
-    return await installation.write(work)
+    return await installation.write(work, run=target)
 
 
 async def answer(installation: Installation, given: AnswerRequest) -> JsonObject:

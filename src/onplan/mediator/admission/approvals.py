@@ -85,6 +85,7 @@ def without_denial(installation: Installation, tx: Transaction, denied: Hold, ap
     from onplan.mediator.admission.holding import no_room  # it loads all of deciding, which few hooks need
 
     hold = denied.without_denial(approver, now + installation.config.settings.hold_ttl)
+    tx.runs.lock(hold.run)  # a new plan or task looks only at the holds that are pending
     run = tx.runs.get(hold.run)
     if run is None or run.stopped:
         raise HoldError(f"The run of hold {hold.id} is stopped, so its denial stands. Let the run go on first.")

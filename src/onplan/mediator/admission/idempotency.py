@@ -78,7 +78,7 @@ def repeat(
 
 
 def begin(tx: Transaction, call: Call, key: str, timeout: float, now: float) -> None:
-    tx.idempotency.begin_call(key, _digest_of(call), now + timeout + _SLACK_SECONDS, now + KEPT_SECONDS, now)
+    tx.idempotency.begin_call(key, _digest_of(call), now + timeout + _SLACK_SECONDS, now + KEPT_SECONDS)
 
 
 def encoded(result: JsonObject | None, error: UpstreamError | None, given: Given) -> bytes:

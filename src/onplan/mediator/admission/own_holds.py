@@ -9,6 +9,7 @@ from onplan.core.holds import Hold, State
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_LISTED_HOLDS
 from onplan.mediator.admission import approvals
+from onplan.mediator.admission.reading_ahead import write_in_run
 from onplan.mediator.admission.runs import Scope, enter
 from onplan.mediator.state.hold_waiting import Wait
 from onplan.mediator.state.installation import Installation
@@ -60,7 +61,7 @@ async def wait(installation: Installation, scope: Scope, hold_id: str, timeout: 
 
 
 async def _enter(installation: Installation, scope: Scope) -> tuple[Run, Caller]:
-    return await installation.write(partial(enter, installation, scope=scope, now=time.time()), run=scope.run)
+    return await write_in_run(installation, scope, partial(enter, installation, scope=scope, now=time.time()))
 
 
 def _is_own(hold: Hold, run: Run, caller: Caller) -> bool:

@@ -149,6 +149,8 @@ def revoke(
     run = run_names.find_any(tx, flags.run if flags else token_or_run, may_revoke)
     if run is None:
         raise OnplanError(f"No token or run has the id {quoted(token_or_run)}. `onplan audit list` shows both.")
+    tx.runs.lock(run.id)
+    tx.holds.lock(run.owner.key)  # also if it has none to end: another run may be giving one of its approvals back
     revoked = tx.plans.with_descendants(token_or_run) if flags else tx.plans.of_run(run.id)
     for plan_id in revoked:
         tx.plans.revoke(plan_id)

@@ -62,7 +62,7 @@ class HostApproval:
         )
         if not ticket or ticket.hold is None:
             return request
-        if await installation.write(lambda tx: ticket.claim(installation, tx)) is None:
+        if await installation.write(lambda tx: ticket.claim(installation, tx), run=self._scope.run) is None:
             raise BadTicket("requestState")
         self._asked_about = hold_id = ticket.hold
         installation.write_behind(lambda tx: tx.waits.close_form(hold_id), run=self._scope.run)

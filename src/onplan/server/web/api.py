@@ -236,6 +236,7 @@ async def revoke(context: ApiContext, body: api.RevocationRequest) -> list[str]:
     return await installation.write_prepared(
         context.caller.key,
         lambda tx: planning.revoke(installation, tx, target, context.caller.agent, only, context.caller.tenant),
+        run=target,
     )
 
 

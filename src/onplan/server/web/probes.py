@@ -27,6 +27,8 @@ class Probes:
     def __init__(self, installation: Installation) -> None:
         self._installation = installation
         self._writing: asyncio.Task[str | None] | None = None
+        self._lock = f"probe {secrets.token_hex(8)}"
+        """Its own, since whatever holds up a person's answer or another replica stops no call here."""
         self._began = 0.0
         self._ended = -math.inf
         self._failing = False
@@ -48,7 +50,7 @@ class Probes:
 
     async def _try_a_write(self) -> str | None:
         try:
-            await self._installation.write(_probe)
+            await self._installation.write(_probe, run=self._lock)
         except StoreError as error:
             if not self._failing:
                 logger.error("onplan: not ready. %s", self._installation.config.masker.mask(str(error)))
@@ -66,4 +68,4 @@ def _probe(tx: Transaction) -> None:
     """A write that fails whenever a call's would. The value is new each time, as SQLite skips unchanged pages."""
     tx.metadata.require_confirmed()
     tx.require_log()
-    tx.metadata.set("probe", secrets.token_hex(_PROBE_BYTES // 2))
+    tx.metadata.overwrite("probe", secrets.token_hex(_PROBE_BYTES // 2))

@@ -35,12 +35,15 @@ class Holds(Table):
         super().__init__(sql)
         self._changes = changes
 
-    def save(self, hold: Hold) -> None:
+    def lock(self, quota: str) -> None:
         """One lock covers all of an owner's holds, since they share a cap and any of its runs may use them."""
+        self._sql.lock(f"holds:{quota}")
+
+    def save(self, hold: Hold) -> None:
         self._changes.announce(ANY_HOLD)
         if hold.state != "pending":
             self._changes.announce(of_hold(hold.id))
-        self._sql.lock(f"holds:{hold.quota}")
+        self.lock(hold.quota)
         self._sql.run(
             "INSERT INTO holds (id, call, caller, state, opened, expires, tenant, run, plan, summary, body)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET state = excluded.state,"
@@ -103,7 +106,7 @@ class Holds(Table):
         return float((self._sql.row(query) or (0,))[0] or 0)
 
     def count_pending(self, quota: str, now: float) -> int:
-        self._sql.lock(f"holds:{quota}")
+        self.lock(quota)
         query = f"SELECT count(*) FROM holds WHERE caller = ? AND state = 'pending' AND {_UNEXPIRED}"
         return int((self._sql.row(query, quota, now) or (0,))[0])
 

@@ -5,7 +5,6 @@ from typing import Literal
 import msgspec
 
 from onplan.store.cached_sql import Table
-from onplan.store.tables.clock import Clock
 
 State = Literal["announced", "planning", "arrived", "allowed", "asked", "noted"]
 """A call to the gateway is `announced` (`planning`, for the plan tool) until it has `arrived` there. A call to one of
@@ -32,11 +31,6 @@ class HookCalls(Table):
         self._sql.lock(f"hook:{call.call}")
         # A call that is dated far in the future was saved under a wrong clock, and would never grow old.
         self._sql.run("UPDATE hooked_calls SET at = ? WHERE at > ?", call.at, call.at + KEPT_SECONDS)
-        old = Clock(self._sql).note(call.at).confirmed - KEPT_SECONDS
-        # An announced call that never arrived stops its run from vouching. Exposure keeps that up once the row is gone.
-        lost = "SELECT run FROM hooked_calls WHERE at < ? AND state = 'announced'"
-        self._sql.run(f"UPDATE runs SET exposed = 1 WHERE id IN ({lost})", old)
-        self._sql.run("DELETE FROM hooked_calls WHERE at < ?", old)
         self._sql.run(
             "INSERT INTO hooked_calls (id, call, run, state, at, ticket) VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id)"
             " DO UPDATE SET state = excluded.state, at = excluded.at, ticket = excluded.ticket",

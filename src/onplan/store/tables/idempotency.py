@@ -33,9 +33,9 @@ class Idempotency(Table):
             return None
         return KeyedCall(*row[1:])
 
-    def begin_call(self, key: str, call: str, deadline: float, expires: float, now: float) -> None:
-        confirmed = Clock(self._sql).note(now).confirmed
-        self._sql.run("DELETE FROM keyed_calls WHERE expires < ?", confirmed, keeps_cache=True)
+    def begin_call(self, key: str, call: str, deadline: float, expires: float) -> None:
+        """Call it once `keyed_call` has found none. It takes the place of an expired call with that key."""
+        self._sql.run("DELETE FROM keyed_calls WHERE key = ?", key, keeps_cache=True)
         statement = "INSERT INTO keyed_calls (key, call, deadline, expires) VALUES (?, ?, ?, ?)"
         self._sql.run(statement, key, call, deadline, expires, keeps_cache=True)
 

@@ -46,6 +46,10 @@ class Metadata(Table):
 
     def set(self, name: Name, value: str) -> None:
         self._sql.lock(f"mark:{name}")
+        self.overwrite(name, value)
+
+    def overwrite(self, name: Name, value: str) -> None:
+        """As `set`, with no lock. It is for a value that rests on no read."""
         statement = "INSERT INTO marks VALUES (?, ?) ON CONFLICT (name) DO UPDATE SET value = excluded.value"
         self._sql.run(statement, name, value)
 

@@ -11,10 +11,9 @@ class UsedTickets(Table):
     def claim(self, ticket: str, expires: float, now: float) -> bool:
         """False if the ticket was claimed before, or expired so long ago that its claim may have been deleted."""
         self._sql.lock(f"ticket:{ticket}")
-        readings = Clock(self._sql).note(now)
+        readings = Clock(self._sql).stored().after(now)
         if self.is_claimed(ticket) or expires < min(now, readings.highest):
             return False
-        self._sql.run("DELETE FROM used_tickets WHERE expires < ?", readings.confirmed)
         self._sql.run("INSERT INTO used_tickets (id, expires) VALUES (?, ?)", ticket, expires)
         return True
 
