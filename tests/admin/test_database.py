@@ -171,6 +171,8 @@ def test_what_one_replica_prunes_leaves_another_s_search_index(installation, clu
 
 def test_a_connection_that_is_left_unusable_is_replaced(tmp_path):
     with Installation(load_config({"state_dir": str(tmp_path), "database_url": shared_cluster().new_url()})) as opened:
+        opened.store.write(lambda tx: tx.sql.connection._db.pgconn.exit_pipeline_mode()).result()
         with pytest.raises(onplan.StoreError):
-            opened.store.write(lambda tx: tx.sql.connection._db.pgconn.enter_pipeline_mode()).result()
-        assert opened.store.write(lambda tx: opened.record(tx, "config")).result() == 1
+            opened.store.write(lambda tx: opened.record(tx, "config")).result()
+        opened.store.write(lambda tx: opened.record(tx, "config")).result()
+        assert opened.store.log_size() == 1
