@@ -50,7 +50,7 @@ SESSION_CALLS = {
     "dispatch": {"tool": "app__read", "args": {}, "via": None, "wait": 0, "idempotency_key": None},
     "read_resource": {"uri": "doc://public/readme", "server": None, "wait": 0},
     "get_prompt": {"name": "app__greet", "args": {"who": "Ada"}, "wait": 0},
-    "tools": {"format": "mcp"},
+    "tools": {"format": "mcp", "planned": False},
 }
 
 

@@ -254,6 +254,12 @@ def test_the_api_does_what_its_description_says(installation):
     assert api("/v1/runs", session) == (200, {"run": "job", "plan": None})
     assert api("/v1/plans", {**session, "steps": [{"tool": "nothing"}]})[0] == 422
     assert api("/v1/plans", {**session, "steps": [{"tool": "app__read"}]})[0] == 200
+    planned = api("/v1/runs/tools", {**session, "format": "gemini", "planned": True})[1]
+    assert ([tool["name"] for tool in planned["tools"]], planned["warnings"]) == (["app__read"], [])
+    listed = api("/v1/runs/tools", {"session": {}, "format": "openai"})[1]
+    assert listed["tools"] == served.client(agent).tools("openai")
+    assert api("/v1/runs/tools", {**session, "format": "open-ai"})[0] == 400
+    assert api("/v1/plan-tool", {"format": "openai-responses", "strict": True})[1]["strict"] is True
     assert api("/v1/calls", {**call, "typo": 1})[0] == 400
     assert api("/v1/calls", call)[0] == 409
     hold = api("/v1/checks", call)[1]["hold_id"]

@@ -4,12 +4,12 @@ import json
 from typing import get_args
 
 from onplan.core import errors, limits
+from onplan.core.formats import ToolFormat
+from onplan.core.formats.tools import plan_tool_for
 from onplan.core.holds import MAX_NOTE_CHARS
-from onplan.core.plans import plan_tool, strict_plan_tool
 from onplan.core.plans.tokens import TOKEN_TYPE
 from onplan.core.version import __version__
 from onplan.protocol.api import LONGEST_TTL
-from onplan.sdk.values import ToolFormat, formatted_tools
 from onplan.server.web import openapi
 
 LIMITS = (
@@ -35,8 +35,8 @@ constants = {
 }
 plan_tools = {
     name: {
-        "plain": formatted_tools([plan_tool.DEFINITION], name)[0],
-        "strict": formatted_tools([strict_plan_tool.DEFINITION], name, strict=True)[0],
+        "plain": plan_tool_for(name),
+        "strict": plan_tool_for(name, strict=True),
     }
     for name in get_args(ToolFormat)
 }

@@ -9,15 +9,16 @@ from typing import Any, TypeAlias
 
 from onplan.core.call import checked_name
 from onplan.core.errors import ConfigError
+from onplan.core.formats.tools import formatted
 from onplan.core.jsonvalue import JsonObject, dumps, loads
 from onplan.core.plans import plan_tool
 from onplan.core.plans.declaration import as_json
 from onplan.integrations._dispatch import Dispatcher, require_own_name
 from onplan.integrations._state import GuardSettings, RunMemory
+from onplan.mediator.state.installation import logger
 from onplan.sdk import AsyncSession, Planner, Session
 from onplan.sdk.session_facts import run_key
 from onplan.sdk.session_pair import SessionPair
-from onplan.sdk.values import formatted_tools
 
 Sessions: TypeAlias = Session | AsyncSession | Callable[[Any], Session | AsyncSession]
 
@@ -63,7 +64,7 @@ class Conversations:
                 self._runs.move_to_end(key)
                 return self._runs[key]
         listed = [*([plan_tool.DEFINITION] if self.settings.plan is None else []), *session.tools()]
-        offered = _shared(dumps(formatted_tools(listed, "anthropic")))
+        offered = _shared(dumps(listed))
         for name in list(self.settings.functions):
             require_own_name(name, offered)
         with self._lock:
@@ -75,5 +76,8 @@ class Conversations:
 
 @lru_cache(maxsize=32)
 def _shared(tools: str) -> dict[str, JsonObject]:
-    """One copy of a list of tools, for all the runs that have it."""
-    return {tool["name"]: tool for tool in loads(tools)}
+    """One copy of a list of tools, for all the runs that have it, in the form that any model's API takes."""
+    listed, warnings = formatted(loads(tools), "portable")
+    for warning in warnings:
+        logger.warning("onplan: %s", warning)
+    return {tool["name"]: tool for tool in listed}

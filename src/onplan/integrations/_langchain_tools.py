@@ -28,7 +28,7 @@ class OfferedTool(BaseTool):
 
     @classmethod
     def of(cls, threads: Threads, offered: JsonObject) -> Self:
-        tool = cls(name=offered["name"], description=offered["description"], args_schema=offered["input_schema"])
+        tool = cls(name=offered["name"], description=offered["description"], args_schema=offered["inputSchema"])
         tool._threads = threads
         return tool
 

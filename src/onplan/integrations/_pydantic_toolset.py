@@ -67,7 +67,7 @@ class GuardedToolset(WrapperToolset[Any]):
 
     def _offered(self, ctx: RunContext[Any], tool: JsonObject) -> ToolsetTool[Any]:
         definition = ToolDefinition(
-            name=tool["name"], description=tool["description"], parameters_json_schema=tool["input_schema"]
+            name=tool["name"], description=tool["description"], parameters_json_schema=tool["inputSchema"]
         )
         return ToolsetTool(
             toolset=self, tool_def=_tagged(definition), max_retries=ctx.max_retries, args_validator=_AS_WRITTEN

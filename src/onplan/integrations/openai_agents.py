@@ -126,7 +126,7 @@ class Guard:
         return FunctionTool(
             name,
             offered["description"],
-            offered["input_schema"],
+            offered["inputSchema"],
             invoke,
             strict_json_schema=False,
             needs_approval=self._needs_approval(name, False),

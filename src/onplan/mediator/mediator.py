@@ -128,6 +128,13 @@ class Mediator:
             ]
         return replace(known, tools=inventory.offered(self.server_set, "tool", scope.caller, only_accepted=True))
 
+    async def planned_tools(self, scope: Scope) -> list[JsonObject]:
+        """The definitions of the tools that the session's plan names. Without a plan there are none."""
+        tools = await inventory.listing(self.server_set, "tools", scope.caller)
+        _, signed = await self.join(scope)
+        named = {self.server_set.catalogue.alias("tool", step.tool) for step in signed.plan.steps} if signed else ()
+        return [tool for tool in tools if tool["name"] in named]
+
     async def request_of(
         self, caller: str, kind: Kind, name: object, args: object, server: str | None = None
     ) -> Request:

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 from onplan.core import errors
 from onplan.core.decision import Decision
 from onplan.core.errors import OnplanError, Refused, UpstreamError, UpstreamFailure, refusal
+from onplan.core.formats import ToolFormat
 from onplan.core.given import NOTHING, Given
 from onplan.core.holds import MAX_NOTE_CHARS, State
 from onplan.core.limits import MAX_LISTED_ITEMS, MAX_NAME_CHARS
@@ -58,6 +59,16 @@ class SessionState(_Request, frozen=True, kw_only=True):
 class SessionRequest(_Request, frozen=True, kw_only=True):
     session: SessionState
     capabilities: Annotated[Object | None, _about("MCP client capabilities: what a server may ask.")] = None
+
+
+class ToolsRequest(SessionRequest, frozen=True, kw_only=True):
+    format: Annotated[ToolFormat, _about("The model API that the definitions are for.")] = "mcp"
+    planned: Annotated[bool, _about("Only the tools that the session's current plan names.")] = False
+
+
+class PlanToolRequest(_Request, frozen=True, kw_only=True):
+    format: Annotated[ToolFormat, _about("The model API that the definition is for.")] = "mcp"
+    strict: Annotated[bool, _about("A simpler schema, for an API's strict mode.")] = False
 
 
 class JoinRequest(SessionRequest, frozen=True, kw_only=True):
@@ -237,6 +248,11 @@ class Conversation(Struct):
     may_start_task: bool
     tasks: Annotated[list[EarlierTask], _about("The last plans of a planner or the program, oldest first.")]
     tools: Annotated[list[Object], _about("The accepted MCP definitions.")]
+
+
+class ToolsReply(Struct):
+    tools: Annotated[list[Object], _about("The definitions, as the format's API takes them.")]
+    warnings: Annotated[list[str], _about("Which tools are left out, and why. They are for the program's log.")]
 
 
 class HoldState(Struct):

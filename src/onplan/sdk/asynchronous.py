@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar, Unpack, overload
 
 from onplan.core.decision import Decision
 from onplan.core.errors import ConfigError, OnplanError
+from onplan.core.formats import ToolFormat
 from onplan.core.holds import State
 from onplan.core.jsonvalue import JsonObject
 from onplan.mediator.admission.outcomes import Outcome
@@ -16,7 +17,7 @@ from onplan.sdk.arguments import name_of, request_of
 from onplan.sdk.base import Arguments, BaseClient, BaseSession, SessionOptions, TokenLike
 from onplan.sdk.local_tool import FunctionTimer, error_after, value_after
 from onplan.sdk.mode import Recorder
-from onplan.sdk.values import IntentToken, Result, ToolFormat, formatted_tools
+from onplan.sdk.values import IntentToken, Result
 
 T = TypeVar("T")
 
@@ -126,8 +127,10 @@ class AsyncSession(BaseSession):
         """Says that the model has been given untrusted content. It takes effect at once, even if not awaited."""
         return _BackgroundWork(self._expose())
 
-    async def tools(self, format: ToolFormat = "mcp") -> list[JsonObject]:
-        return await self._client._run(self._tools(format))
+    async def tools(self, format: ToolFormat = "mcp", *, planned: bool = False) -> list[JsonObject]:
+        """As `Client.tools`, for this session's user and groups. `planned` keeps those that its plan names."""
+        tools = await self._client._run(self._tools(planned))
+        return await asyncio.to_thread(self._client._formatted, tools, format)
 
     async def _record_outcome(self, record: Recorder, outcome: Outcome) -> Outcome:
         try:
@@ -205,7 +208,7 @@ class AsyncClient(BaseClient):
 
     async def tools(self, format: ToolFormat = "mcp") -> list[JsonObject]:
         """Tool definitions for a model. `servers()` lists those that are withheld, and why."""
-        return formatted_tools(await self._run(self._listing("tools")), format)
+        return await asyncio.to_thread(self._formatted, await self._run(self._listing("tools")), format)
 
     async def prompts(self) -> list[JsonObject]:
         return await self._run(self._listing("prompts"))

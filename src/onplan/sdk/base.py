@@ -17,10 +17,11 @@ from onplan.config import Config, ConfigSource, load_config
 from onplan.core.call import checked_name, named_caller
 from onplan.core.decision import Decision
 from onplan.core.errors import ConfigError
+from onplan.core.formats import ToolFormat
+from onplan.core.formats.tools import formatted, plan_tool_for
 from onplan.core.holds import MAX_NOTE_CHARS, State
 from onplan.core.jsonvalue import BadJson, JsonObject, snapshot
 from onplan.core.limits import MAX_PLAN_BYTES
-from onplan.core.plans import plan_tool, strict_plan_tool
 from onplan.core.plans.tokens import SignedPlan, unverified_claims
 from onplan.core.structs import replace
 from onplan.core.text.text_input import checked_text
@@ -28,6 +29,7 @@ from onplan.core.text.wording import unknown_key
 from onplan.core.values.mentioned import Mentioned
 from onplan.mediator.admission.runs import new_run
 from onplan.mediator.mediator import Declaring
+from onplan.mediator.state.installation import logger
 from onplan.protocol.api import LONGEST_TTL, AnswerRequest, Conversation, SessionState
 from onplan.sdk.arguments import checked_path, request_of
 from onplan.sdk.callbacks import Callback, Callbacks, Roots
@@ -38,7 +40,7 @@ from onplan.sdk.local import LocalMode
 from onplan.sdk.loop_thread import LoopThread
 from onplan.sdk.mode import DEFAULT_AGENT, Mode, ModeName, SessionView, identity_of
 from onplan.sdk.remote import ProxyMode, SdkMode
-from onplan.sdk.values import IntentToken, ToolFormat, formatted_tools, token_of
+from onplan.sdk.values import IntentToken, token_of
 from onplan.upstream import Trace
 
 T = TypeVar("T")
@@ -99,6 +101,7 @@ class BaseClient:
             "local" if url is None else "sdk" if self._config else "proxy"
         )
         self._modes: dict[ModeName, Mode] = {}
+        self._warned: set[str] = set()
         self._opening = threading.Lock()
         self._loop_thread = LoopThread()
         atexit.register(self._close)
@@ -115,7 +118,16 @@ class BaseClient:
         """
         if not isinstance(strict, bool):
             raise ConfigError("`strict` takes True or False.")
-        return formatted_tools([(strict_plan_tool if strict else plan_tool).DEFINITION], format, strict=strict)[0]
+        return plan_tool_for(format, strict=strict)
+
+    def _formatted(self, tools: list[JsonObject], tool_format: str) -> list[JsonObject]:
+        """Warns of the tools that are left out, but not again for each turn of a model."""
+        listed, warnings = formatted(tools, tool_format)
+        for warning in warnings:
+            if warning not in self._warned:
+                self._warned.add(warning)
+                logger.warning("onplan: %s", warning)
+        return listed
 
     def _mode(self, name: ModeName | None = None) -> Mode:
         self._loop_thread.require_usable()
@@ -339,8 +351,12 @@ class BaseSession:
             raise ConfigError("`timeout` takes a number of seconds, from 0 up.")
         return await self._mode.wait(self._view, checked_name("hold_id", hold_id), min(timeout, LONGEST_TTL))
 
-    async def _tools(self, tool_format: str) -> list[JsonObject]:
-        return formatted_tools(await self._mode.listing("tools", self._start.caller), tool_format)
+    async def _tools(self, planned: bool) -> list[JsonObject]:
+        if not isinstance(planned, bool):
+            raise ConfigError("`planned` takes True or False.")
+        if planned:
+            return await self._mode.planned_tools(self._view)
+        return await self._mode.listing("tools", self._start.caller)
 
 
 def _checked_mode(mode: ModeName | None) -> ModeName | None:

@@ -67,6 +67,9 @@ class LocalMode:
     async def conversation(self, view: SessionView) -> Conversation:
         return deepcopy(await self._mediator.conversation(self._scope(view)))
 
+    async def planned_tools(self, view: SessionView) -> list[JsonObject]:
+        return await self._mediator.planned_tools(self._scope(view))
+
     async def holds(self, view: SessionView) -> list[JsonObject]:
         return await own_holds.of_run(self.installation, self._scope(view))
 

@@ -81,6 +81,10 @@ class ProxyMode:
         body = api.SessionRequest(session=view.stated, capabilities=self._capabilities)
         return await self._gateway.post("/v1/runs/conversation", body, api.Conversation)
 
+    async def planned_tools(self, view: SessionView) -> list[JsonObject]:
+        body = api.ToolsRequest(session=view.stated, capabilities=self._capabilities, planned=True)
+        return (await self._gateway.post("/v1/runs/tools", body, api.ToolsReply)).tools
+
     async def holds(self, view: SessionView) -> list[JsonObject]:
         body = api.SessionRequest(session=view.stated, capabilities=self._capabilities)
         return await self._gateway.post("/v1/runs/holds", body, list)

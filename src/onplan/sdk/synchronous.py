@@ -6,6 +6,7 @@ from typing import Any, Self, TypeVar, Unpack, overload
 
 from onplan.core.decision import Decision
 from onplan.core.errors import ConfigError, OnplanError
+from onplan.core.formats import ToolFormat
 from onplan.core.holds import State
 from onplan.core.jsonvalue import JsonObject
 from onplan.mediator.admission.outcomes import Outcome
@@ -14,7 +15,7 @@ from onplan.sdk.arguments import name_of, request_of
 from onplan.sdk.base import Arguments, BaseClient, BaseSession, SessionOptions, TokenLike
 from onplan.sdk.local_tool import FunctionTimer, error_after, value_after
 from onplan.sdk.mode import Recorder
-from onplan.sdk.values import IntentToken, Result, ToolFormat, formatted_tools
+from onplan.sdk.values import IntentToken, Result
 
 T = TypeVar("T")
 
@@ -121,9 +122,9 @@ class Session(BaseSession):
         """Tells onplan that the program has given the model untrusted content. This cannot be undone."""
         self._expose().result()
 
-    def tools(self, format: ToolFormat = "mcp") -> list[JsonObject]:
-        """As `Client.tools`, for this session's user and groups."""
-        return self._loop_thread.run(self._tools(format))
+    def tools(self, format: ToolFormat = "mcp", *, planned: bool = False) -> list[JsonObject]:
+        """As `Client.tools`, for this session's user and groups. `planned` keeps those that its plan names."""
+        return self._client._formatted(self._loop_thread.run(self._tools(planned)), format)
 
     def _record_outcome(self, record: Recorder, outcome: Outcome) -> Outcome:
         try:
@@ -208,7 +209,7 @@ class Client(BaseClient):
 
     def tools(self, format: ToolFormat = "mcp") -> list[JsonObject]:
         """Tool definitions for a model. `servers()` lists those that are withheld, and why."""
-        return formatted_tools(self._loop_thread.run(self._listing("tools")), format)
+        return self._formatted(self._loop_thread.run(self._listing("tools")), format)
 
     def prompts(self) -> list[JsonObject]:
         return self._loop_thread.run(self._listing("prompts"))

@@ -1,16 +1,11 @@
-"""The values that the SDK returns: tokens, results and tool definitions."""
+"""The values that the SDK returns: tokens and results."""
 
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any, Literal, get_args
+from typing import Any
 
-from onplan.core.call import checked_name
-from onplan.core.errors import ConfigError
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.plans.tokens import SignedPlan
-from onplan.core.text.wording import did_you_mean
-
-ToolFormat = Literal["mcp", "openai", "anthropic", "gemini"]
 
 
 @dataclass(frozen=True)
@@ -79,27 +74,3 @@ def _text_of(block: object) -> str | None:
         return None
     text = block.get("text")
     return text if isinstance(text, str) else _text_of(block.get("resource") or block.get("content"))
-
-
-def formatted_tools(tools: list[JsonObject], tool_format: str, *, strict: bool = False) -> list[JsonObject]:
-    """`strict` asks for an API's strict mode, where it has one. The tools' schemas must be written for that."""
-    tools, mode = deepcopy(tools), {"strict": True} if strict else {}
-    if tool_format == "mcp":
-        return tools
-    if tool_format == "openai":
-        return [{"type": "function", "function": _for_a_model(tool, "parameters") | mode} for tool in tools]
-    if tool_format == "anthropic":
-        return [_for_a_model(tool, "input_schema") | mode for tool in tools]
-    if tool_format == "gemini":
-        # A declaration's `parameters` takes only a part of OpenAPI, and one unknown keyword fails the request.
-        return [_for_a_model(tool, "parametersJsonSchema") for tool in tools]
-    checked_name("format", tool_format)
-    raise ConfigError(
-        f"There is no tool format {tool_format!r}. {did_you_mean(str(tool_format), get_args(ToolFormat))}"
-    )
-
-
-def _for_a_model(tool: JsonObject, schema_key: str) -> JsonObject:
-    # Model APIs refuse a schema without these two keys.
-    schema = {"type": "object", "properties": {}, **(tool.get("inputSchema") or {})}
-    return {"name": tool["name"], "description": tool.get("description") or "", schema_key: schema}

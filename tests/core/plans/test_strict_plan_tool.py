@@ -90,5 +90,5 @@ def test_a_server_s_tools_come_as_gemini_s_function_declarations(installation):
     assert client.session().tools("gemini") == client.tools("gemini")
     assert [(tool["name"], tool["parametersJsonSchema"]) for tool in client.tools("gemini")] != []
     assert [list(tool.values()) for tool in client.tools("gemini")] == [
-        list(tool.values()) for tool in client.tools("anthropic")
+        list(tool.values()) for tool in client.tools("portable")
     ]

@@ -81,6 +81,86 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/guard/tasks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Get a planner's prompt for a user's message, or start the task that the planner answered with.
+         * @description Needs a key with the role agent or admin, or an agent's access token.
+         */
+        post: operations["guard/tasks"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/guard/instructions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * What the acting model is told of the newest task.
+         * @description Needs a key with the role agent or admin, or an agent's access token.
+         */
+        post: operations["guard/instructions"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/guard/plans": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Convert and check the steps that name the program's functions. It declares nothing.
+         * @description Needs a key with the role agent or admin, or an agent's access token.
+         */
+        post: operations["guard/plans"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/guard/arguments": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Convert and check the arguments for one of the program's functions. It decides nothing.
+         * @description Needs a key with the role agent or admin, or an agent's access token.
+         */
+        post: operations["guard/arguments"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/runs/holds": {
         parameters: {
             query?: never;
@@ -115,6 +195,46 @@ export interface paths {
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
         post: operations["runs/waits"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/runs/tools": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * The tools in a model API's format: all that the session sees, or those that its plan names.
+         * @description Needs a key with the role agent or admin, or an agent's access token.
+         */
+        post: operations["runs/tools"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/plan-tool": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * The definition of declare_plan, in a model API's format.
+         * @description Needs a key with the role agent or admin, or an agent's access token.
+         */
+        post: operations["plan-tool"];
         delete?: never;
         options?: never;
         head?: never;
@@ -195,6 +315,26 @@ export interface paths {
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
         post: operations["outcomes"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/pins": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Compute the pins of the definitions that a program's own servers list. Nothing is stored or accepted.
+         * @description Needs a key with the role agent or admin, or an agent's access token.
+         */
+        post: operations["pins"];
         delete?: never;
         options?: never;
         head?: never;
@@ -654,6 +794,179 @@ export interface components {
             /** @description The key that the task was started with. */
             message: string | null;
         };
+        /**
+         * PlannerRequest
+         * @description Send it without `answer` first. Then repeat it with each answer of the planner, until the reply has a task.
+         */
+        PlannerRequest: {
+            session: components["schemas"]["SessionState"];
+            /**
+             * @description MCP client capabilities: what a server may ask.
+             * @default null
+             */
+            capabilities?: Record<string, unknown> | null;
+            /** @default [] */
+            functions?: components["schemas"]["FunctionDefinition"][];
+            /**
+             * @description The functions' entry under local_tools.
+             * @default local
+             */
+            group?: string;
+            /** @description The user's newest message. It is not stored. */
+            text: string;
+            /**
+             * @description The user's earlier messages, oldest first.
+             * @default []
+             */
+            earlier?: string[];
+            /**
+             * @description Take from `earlier` only what a task of this run was started for.
+             * @default true
+             */
+            only_known?: boolean;
+            /**
+             * @description False if the message holds outside content.
+             * @default true
+             */
+            trusts_user?: boolean;
+            /**
+             * @description The planner's arguments of declare_plan, as JSON text.
+             * @default null
+             */
+            answer?: string | null;
+            /**
+             * @description In place of an answer: why the planner gave none.
+             * @default null
+             */
+            failure?: string | null;
+            /**
+             * @description How many answers were refused before this one.
+             * @default 0
+             */
+            attempts?: number;
+        };
+        /**
+         * FunctionDefinition
+         * @description One of the program's functions, in MCP's form and under the name that a model sees.
+         */
+        FunctionDefinition: {
+            name: string;
+            /** @default  */
+            description?: string;
+            inputSchema: Record<string, unknown>;
+            /** @default null */
+            outputSchema?: Record<string, unknown> | null;
+        };
+        /** PlannerReply */
+        PlannerReply: {
+            /**
+             * @description What to ask the planner. Null once the message is dealt with.
+             * @default null
+             */
+            ask?: components["schemas"]["PlannerPrompt"] | null;
+            /**
+             * @description The task, if the session may start one.
+             * @default null
+             */
+            plan?: components["schemas"]["PlanReply"] | null;
+            /**
+             * @description What to show the acting model.
+             * @default
+             */
+            text?: string;
+            /**
+             * @description Why nothing was vouched for.
+             * @default null
+             */
+            problem?: string | null;
+        };
+        /** PlannerPrompt */
+        PlannerPrompt: {
+            /** @description One system message and the user's, each with role and content. */
+            messages: Record<string, unknown>[];
+            /** @description The definitions that the messages quote. */
+            tools: Record<string, unknown>[];
+            /** @description The one tool to offer the planner: name, description and parameters. */
+            plan_tool: Record<string, unknown>;
+        };
+        /** GuardRequest */
+        GuardRequest: {
+            session: components["schemas"]["SessionState"];
+            /**
+             * @description MCP client capabilities: what a server may ask.
+             * @default null
+             */
+            capabilities?: Record<string, unknown> | null;
+            /** @default [] */
+            functions?: components["schemas"]["FunctionDefinition"][];
+            /**
+             * @description The functions' entry under local_tools.
+             * @default local
+             */
+            group?: string;
+        };
+        /** GuardInstructions */
+        GuardInstructions: {
+            /** @description The newest task, in words for the acting model. Empty if there is none. */
+            text: string;
+            /** @description The newest message got no plan, so its writes are to wait for a person. */
+            unplanned: boolean;
+        };
+        /** GuardPlanRequest */
+        GuardPlanRequest: {
+            session: components["schemas"]["SessionState"];
+            /**
+             * @description MCP client capabilities: what a server may ask.
+             * @default null
+             */
+            capabilities?: Record<string, unknown> | null;
+            /** @default [] */
+            functions?: components["schemas"]["FunctionDefinition"][];
+            /**
+             * @description The functions' entry under local_tools.
+             * @default local
+             */
+            group?: string;
+            /** @description A program's list of steps, or a model's arguments of declare_plan. */
+            steps: unknown;
+            /** @default null */
+            goal?: unknown;
+        };
+        /**
+         * GuardPlan
+         * @description What to send to /v1/plans.
+         */
+        GuardPlan: {
+            steps: unknown;
+            goal: string | null;
+        };
+        /** GuardArgumentsRequest */
+        GuardArgumentsRequest: {
+            session: components["schemas"]["SessionState"];
+            /**
+             * @description MCP client capabilities: what a server may ask.
+             * @default null
+             */
+            capabilities?: Record<string, unknown> | null;
+            /** @default [] */
+            functions?: components["schemas"]["FunctionDefinition"][];
+            /**
+             * @description The functions' entry under local_tools.
+             * @default local
+             */
+            group?: string;
+            /** @description The function's name, without its group. */
+            name: string;
+            /** @default null */
+            args?: unknown;
+        };
+        /** GuardArguments */
+        GuardArguments: {
+            /** @description The arguments, converted to the types of the function's schema. */
+            args: Record<string, unknown>;
+            /** @description Why the schema refuses them, in words for the model. */
+            problem: string | null;
+        };
         /** WaitRequest */
         WaitRequest: {
             session: components["schemas"]["SessionState"];
@@ -670,6 +983,47 @@ export interface components {
         HoldState: {
             /** @enum {unknown} */
             state: "approved" | "asked" | "denied" | "expired" | "pending" | "used";
+        };
+        /** ToolsRequest */
+        ToolsRequest: {
+            session: components["schemas"]["SessionState"];
+            /**
+             * @description MCP client capabilities: what a server may ask.
+             * @default null
+             */
+            capabilities?: Record<string, unknown> | null;
+            /**
+             * @description The model API that the definitions are for.
+             * @default mcp
+             * @enum {unknown}
+             */
+            format?: "anthropic" | "gemini" | "mcp" | "openai" | "openai-responses" | "portable";
+            /**
+             * @description Only the tools that the session's current plan names.
+             * @default false
+             */
+            planned?: boolean;
+        };
+        /** ToolsReply */
+        ToolsReply: {
+            /** @description The definitions, as the format's API takes them. */
+            tools: Record<string, unknown>[];
+            /** @description Which tools are left out, and why. They are for the program's log. */
+            warnings: string[];
+        };
+        /** PlanToolRequest */
+        PlanToolRequest: {
+            /**
+             * @description The model API that the definition is for.
+             * @default mcp
+             * @enum {unknown}
+             */
+            format?: "anthropic" | "gemini" | "mcp" | "openai" | "openai-responses" | "portable";
+            /**
+             * @description A simpler schema, for an API's strict mode.
+             * @default false
+             */
+            strict?: boolean;
         };
         /** CallRequest */
         CallRequest: {
@@ -780,6 +1134,16 @@ export interface components {
             ticket: string;
             /** @enum {unknown} */
             status: "error" | "not_sent" | "ok" | "unknown";
+            /**
+             * @description Who gave the `result`, `error` or `error_text`, if it is sent as it came. The gateway then does all that an SDK would. With none of the three, it could not be sent, and is withheld.
+             * @default null
+             */
+            raw?: ("function" | "server") | null;
+            /**
+             * @description With `raw`: as in the admission.
+             * @default null
+             */
+            capabilities?: Record<string, unknown> | null;
             /** @default 0 */
             seconds?: number;
             /** @default null */
@@ -852,6 +1216,16 @@ export interface components {
             error_text?: string | null;
             /** @default false */
             withheld?: boolean;
+        };
+        /** PinsRequest */
+        PinsRequest: {
+            /** @description Tools or prompts, as a server listed them. */
+            definitions: Record<string, unknown>[];
+        };
+        /** PinsReply */
+        PinsReply: {
+            /** @description The digest of each definition, in the same order. */
+            pins: string[];
         };
         /** RefusalRequest */
         RefusalRequest: {
@@ -1052,6 +1426,138 @@ export interface operations {
             };
         };
     };
+    "guard/tasks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PlannerRequest"];
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PlannerReply"];
+                };
+            };
+            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FailureReply"];
+                };
+            };
+        };
+    };
+    "guard/instructions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["GuardRequest"];
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GuardInstructions"];
+                };
+            };
+            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FailureReply"];
+                };
+            };
+        };
+    };
+    "guard/plans": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["GuardPlanRequest"];
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GuardPlan"];
+                };
+            };
+            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FailureReply"];
+                };
+            };
+        };
+    };
+    "guard/arguments": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["GuardArgumentsRequest"];
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["GuardArguments"];
+                };
+            };
+            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FailureReply"];
+                };
+            };
+        };
+    };
     "runs/holds": {
         parameters: {
             query?: never;
@@ -1105,6 +1611,72 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["HoldState"];
+                };
+            };
+            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FailureReply"];
+                };
+            };
+        };
+    };
+    "runs/tools": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["ToolsRequest"];
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["ToolsReply"];
+                };
+            };
+            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FailureReply"];
+                };
+            };
+        };
+    };
+    "plan-tool": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PlanToolRequest"];
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": Record<string, unknown>;
                 };
             };
             /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
@@ -1237,6 +1809,39 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["OutcomeReply"];
+                };
+            };
+            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
+            default: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["FailureReply"];
+                };
+            };
+        };
+    };
+    pins: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["PinsRequest"];
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["PinsReply"];
                 };
             };
             /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */

@@ -16,7 +16,9 @@ export const MAX_CLOCK_SKEW_SECONDS = 900;
 export const TOOL_FORMATS = [
   "mcp",
   "openai",
+  "openai-responses",
   "anthropic",
-  "gemini"
+  "gemini",
+  "portable"
 ] as const;
 export const UNRECORDED = "The call ran, but its result is withheld, since onplan could not record what it holds. Do not repeat the call. Tell the user to run `onplan status`.";

@@ -1,7 +1,8 @@
 """Rewrites a server's schema, of any draft or from OpenAPI, as a 2020-12 schema that is never stricter than the server.
 
-The result is used only for checking. What has one reading is translated, such as `nullable`. What has none, such as a
-remote `$ref`, is left out and so left to the server, and its place is noted for `onplan status`.
+The result is used for checking, and `formats` starts from it. What has one reading is translated, such as `nullable`.
+What has none, such as a remote `$ref`, is left out and so left to the server, and its place is noted for
+`onplan status`.
 """
 
 from collections.abc import Callable, Iterator
@@ -49,13 +50,19 @@ _KEPT: dict[str, Callable[[Json], bool]] = {
     "enum": lambda value: isinstance(value, list) and bool(value),
     "pattern": patterns.is_usable,
 }
+# The keywords that check nothing, each with the type of its value.
+_NOTES = {"title": str, "description": str, "format": str, "default": object, "examples": list, "deprecated": bool}
 
 
 class SchemaNormalizer:
     """Normalizes one schema when it is made. The result is `schema`."""
 
-    def __init__(self, root: JsonObject, *, of_results: bool) -> None:
-        """`of_results` is for an output schema. A server fills in defaults for arguments, but not for results."""
+    def __init__(self, root: JsonObject, *, of_results: bool, with_notes: bool = False) -> None:
+        """`of_results` is for an output schema. A server fills in defaults for arguments, but not for results.
+
+        `with_notes` keeps the keywords that are for a reader, such as `description`.
+        """
+        self._notes = _NOTES if with_notes else {}
         self.unchecked: dict[str, None] = {}
         """In order, the places that are left to the server, such as `properties.name.pattern`."""
         self.is_portable = _KNOWN_DRAFT.fullmatch(str(root.get("$schema"))) is not None or "$schema" not in root
@@ -142,6 +149,7 @@ class SchemaNormalizer:
         beside = dict(self._keywords(given, where))
         if not (self._is_old_draft and "$ref" in given):  # the older drafts ignore what stands beside a `$ref`
             schema |= beside
+        schema |= {key: own for key, own in given.items() if isinstance(own, self._notes.get(key, ()))}
         if any(keyword in schema for keyword in _UNEVALUATED):
             self._with_unevaluated.append(schema)
         takes_null = given.get("nullable") is True or given.get("x-nullable") is True

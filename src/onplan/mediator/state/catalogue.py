@@ -17,6 +17,7 @@ from onplan.core.risk.url_reads import needs_a_url
 from onplan.core.schemas.definitions import pin_of
 from onplan.core.schemas.schema import Schema
 from onplan.core.structs import replace
+from onplan.core.text.names import starting_as_a_word
 from onplan.core.text.wording import did_you_mean, quoted
 from onplan.mediator.state import destination, locking
 from onplan.mediator.state.aliases import exposed_names
@@ -205,6 +206,10 @@ class Catalogue:
                 aliases[kind, name] = alias if self.owner(alias) in (None, entry.target.server) else name
                 by_name.setdefault((kind, aliases[kind, name]), entry)
                 by_name[kind, name] = entry
+        for (kind, name), alias in aliases.items():
+            entry, second = by_name[kind, name], starting_as_a_word(alias)
+            if second != alias and self.owner(second) in (None, entry.target.server):
+                by_name.setdefault((kind, second), entry)
         self.listed, self._aliases = by_name, aliases
 
 

@@ -10,10 +10,12 @@ from typing import Any
 from onplan.core.call import Caller, checked_name
 from onplan.core.decision import Decision
 from onplan.core.errors import ConfigError, UpstreamError
+from onplan.core.formats.tools import formatted, plan_tool_for
 from onplan.core.holds import Approver
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.schemas.definitions import pin_of
 from onplan.core.structs import replace
+from onplan.core.text.names import starting_as_a_word
 from onplan.core.text.wording import quoted
 from onplan.mediator.admission import approvals, hold_reports, own_holds, planning, refusals, standing
 from onplan.mediator.admission.outcomes import Outcome, settle
@@ -122,6 +124,22 @@ async def guard_plan(context: ApiContext, body: guard_api.GuardPlanRequest) -> g
 async def guard_arguments(context: ApiContext, body: guard_api.GuardArgumentsRequest) -> guard_api.GuardArguments:
     """Convert and check the arguments for one of the program's functions. It decides nothing."""
     return await GuardWork(context.mediator, context.scope(body), body).arguments(body)
+
+
+async def tools(context: ApiContext, body: api.ToolsRequest) -> api.ToolsReply:
+    """The tools in a model API's format: all that the session sees, or those that its plan names."""
+    mediator, scope = context.mediator, context.scope(body)
+    if body.planned:
+        listed = await mediator.planned_tools(scope)
+    else:
+        listed = await inventory.listing(mediator.server_set, "tools", scope.caller)
+    convert = partial(formatted, listed, body.format)
+    return api.ToolsReply(*await mediator.installation.workers.run(scope.caller.key, convert))
+
+
+async def plan_tool(context: ApiContext, body: api.PlanToolRequest) -> JsonObject:
+    """The definition of declare_plan, in a model API's format."""
+    return plan_tool_for(body.format, strict=body.strict)
 
 
 async def holds_of_run(context: ApiContext, body: api.SessionRequest) -> list[JsonObject]:
@@ -333,6 +351,7 @@ def _plan_reply(context: ApiContext, declared: PlanOutcome) -> api.PlanReply:
     server_set, (signed, message, hold_id) = context.mediator.server_set, declared
     catalogue, tools = server_set.catalogue, dict.fromkeys(step.tool for step in signed.plan.steps)
     aliases = {catalogue.alias("tool", tool): tool for tool in tools}
+    aliases = {starting_as_a_word(alias): tool for alias, tool in aliases.items()} | aliases
     schemas = {tool: schema.definition for tool in tools if (schema := catalogue.find("tool", tool).target.schema)}
     enforce = context.mediator.installation.config.settings.enforces(context.caller.agent)
     schemas = cleaned(schemas, server_set.config)
@@ -353,6 +372,8 @@ ROUTES: dict[tuple[str, str], tuple[Role, Handler]] = {
     ("POST", "/v1/guard/arguments"): ("agent", guard_arguments),
     ("POST", "/v1/runs/holds"): ("agent", holds_of_run),
     ("POST", "/v1/runs/waits"): ("agent", wait),
+    ("POST", "/v1/runs/tools"): ("agent", tools),
+    ("POST", "/v1/plan-tool"): ("agent", plan_tool),
     ("POST", "/v1/checks"): ("agent", check),
     ("POST", "/v1/calls"): ("agent", call),
     ("POST", "/v1/admissions"): ("agent", admit),
