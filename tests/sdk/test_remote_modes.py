@@ -9,10 +9,12 @@ from functools import partial
 from pathlib import Path
 
 import jsonschema
+import openapi_spec_validator
 import jwt
 import pytest
 
 import onplan
+from tests import forked
 from tests.console.browser_session import new_key
 from tests.installation import eventually, outcome
 from tests.server.hosts import MODERN, HttpHost, Served
@@ -239,14 +241,29 @@ def test_the_api_does_what_its_description_says(installation):
     served = Served(installation)
     agent, approver = served.key("bot"), served.key("ada", "--role", "approver")
     described, seen = served.http("GET", "/v1/openapi.json")[1], set()
+    openapi_spec_validator.validate(described)
+    assert described == json.loads(forked.run(["openapi"]).stdout)
+    operations = {(verb, path): each for path, verbs in described["paths"].items() for verb, each in verbs.items()}
+    assert len({each["operationId"] for each in operations.values()}) == len(operations)
+    # Closed, so that a field which the description lacks is a failure.
+    schemas = {
+        name: {"additionalProperties": False, **each} for name, each in described["components"]["schemas"].items()
+    }
+
+    def require_fit(value, part):
+        if "$ref" in part:
+            part = described["components"]["responses"][part["$ref"].rpartition("/")[2]]
+        schema = {**part["content"]["application/json"]["schema"], "components": {"schemas": schemas}}
+        jsonschema.Draft202012Validator(schema).validate(value)
 
     def api(path, body=None, key=agent, **headers):
         method = "get" if body is None else "post"
         status, reply, _ = served.http(method.upper(), path, body, key, headers)
-        responses = described["paths"][path][method]["responses"]
-        schema = responses.get(str(status), responses["default"])["content"]["application/json"]["schema"]
-        jsonschema.validate(reply, {**schema, "components": described["components"]})
-        seen.add(path)
+        require_fit(reply, operations[method, path]["responses"][str(status)])
+        if status == 200:
+            seen.add((method, path))
+            if body is not None:
+                require_fit(body, operations[method, path]["requestBody"])
         return status, reply
 
     session = {"session": {"run": "job", "unplanned": "ask"}}
@@ -258,6 +275,7 @@ def test_the_api_does_what_its_description_says(installation):
     assert ([tool["name"] for tool in planned["tools"]], planned["warnings"]) == (["app__read"], [])
     listed = api("/v1/runs/tools", {"session": {}, "format": "openai"})[1]
     assert listed["tools"] == served.client(agent).tools("openai")
+    assert {api("/v1/runs/tools", {**session, "format": each})[0] for each in ("mcp", "anthropic", "portable")} == {200}
     assert api("/v1/runs/tools", {**session, "format": "open-ai"})[0] == 400
     assert api("/v1/plan-tool", {"format": "openai-responses", "strict": True})[1]["strict"] is True
     assert api("/v1/calls", {**call, "typo": 1})[0] == 400
@@ -290,7 +308,10 @@ def test_the_api_does_what_its_description_says(installation):
     assert api("/v1/refusals", refusal)[1]["enforced"]
     assert api("/v1/revocations", {"token": "job"})[0] == 200
     assert {api(f"/v1/{what}")[0] for what in ("tools", "prompts", "resources", "templates", "servers")} == {200}
-    assert (seen, len(installation.calls())) == (set(described["paths"]), 1)
+    assert {api(path, key=None)[0] for path in ("/.well-known/jwks.json", "/v1/openapi.json")} == {200}
+    assert [api("/v1/tools", key=None)[0], api("/v1/calls", call)[0]] == [401, 403]
+    assert api("/v1/runs", session, **{"Content-Type": "text/plain"})[0] == 415
+    assert (seen, len(installation.calls())) == (set(operations), 1)
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,15 @@ from onplan.core.values.mentioned import Mentioned
 
 LONGEST_TTL = 10 * 365 * 86400
 MAX_SANDBOX_EVENTS = 20
-LISTS = ("tools", "prompts", "resources", "templates", "servers")
+# Each listing, with the shape of its items.
+LISTS = {
+    "tools": "Tool",
+    "prompts": "Prompt",
+    "resources": "Resource",
+    "templates": "ResourceTemplate",
+    "servers": "Server",
+}
+SCHEMA_PLACE = "#/components/schemas/{name}"
 
 Name = Annotated[str, Meta(min_length=1, max_length=MAX_NAME_CHARS, pattern=r"^[^\x00-\x1f\x7f-\x9f]*$")]
 Object = dict[str, Any]
@@ -25,6 +33,41 @@ RefusalReason = Literal["invalid_arguments", "not_in_plan", "denied"]
 
 def _about(description: str) -> Meta:
     return Meta(description=description)
+
+
+def shaped(name: str) -> Meta:
+    """Says which class of `server/web/api_shapes.py` describes a plain object."""
+    return Meta(extra_json_schema={"$ref": SCHEMA_PLACE.format(name=name)})
+
+
+Capabilities = Annotated[Object, shaped("Capabilities")]
+McpResult = Annotated[Object, shaped("McpResult")]
+Tool = Annotated[Object, shaped("Tool")]
+_FORMATS = ("Tool", "OpenaiTool", "OpenaiResponsesTool", "AnthropicTool", "GeminiTool")
+FormattedTool = Annotated[
+    Any, Meta(extra_json_schema={"anyOf": [{"$ref": SCHEMA_PLACE.format(name=name)} for name in _FORMATS]})
+]
+Hold = Annotated[Object, shaped("Hold")]
+WaitingHold = Annotated[Object, shaped("WaitingHold")]
+Approval = Annotated[Object, shaped("Approval")]
+Intent = Annotated[Object, shaped("Intent")]
+Step = Annotated[Object, shaped("Step")]
+Goal = Annotated[Any, Meta(extra_json_schema={"type": ["string", "null"]}, description="The task, in words.")]
+Arguments = Annotated[
+    Any,
+    Meta(extra_json_schema={"anyOf": [{"type": kind} for kind in ("object", "string", "null")]}),
+    _about("An object, or its JSON text."),
+]
+_PLANS = [
+    {"type": "array", "items": {"anyOf": [{"$ref": SCHEMA_PLACE.format(name="WrittenStep")}, {"type": "object"}]}},
+    {"$ref": SCHEMA_PLACE.format(name="ModelPlan")},
+    {"type": "string"},
+]
+Steps = Annotated[
+    Any,
+    Meta(extra_json_schema={"anyOf": _PLANS}),
+    _about("A program's list of steps and of any model API's tool calls, or a model's plan, or either as JSON text."),
+]
 
 
 class _Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -45,7 +88,7 @@ class SessionState(_Request, frozen=True, kw_only=True):
 
     run: Annotated[Name | None, _about("Started if it is new. May be left out beside a token or an intent.")] = None
     token: Annotated[str | None, _about("The token to act under. Left out, the run's current plan.")] = None
-    intent: Annotated[Object | None, _about("An onplan/intent object, whose token and proof are verified.")] = None
+    intent: Annotated[Intent | None, _about("An onplan/intent object, whose token and proof are verified.")] = None
     user: Annotated[Name | None, _about("Any user where the API key names none, and otherwise that user.")] = None
     identity: Identity | None = None
     unplanned: Literal["block", "ask"] = "block"
@@ -58,7 +101,7 @@ class SessionState(_Request, frozen=True, kw_only=True):
 
 class SessionRequest(_Request, frozen=True, kw_only=True):
     session: SessionState
-    capabilities: Annotated[Object | None, _about("MCP client capabilities: what a server may ask.")] = None
+    capabilities: Capabilities | None = None
 
 
 class ToolsRequest(SessionRequest, frozen=True, kw_only=True):
@@ -78,8 +121,8 @@ class JoinRequest(SessionRequest, frozen=True, kw_only=True):
 
 
 class TaskRequest(SessionRequest, frozen=True, kw_only=True):
-    steps: Annotated[Any, _about("A program's list of steps, or a model's arguments of declare_plan.")]
-    goal: Any = None
+    steps: Steps
+    goal: Goal = None
     message: Annotated[Name | None, _about("A key for the user's message, such as its digest.")] = None
     mentioned: Annotated[Mentioned | None, _about("From the SDK: what the user's messages name.")] = None
 
@@ -90,28 +133,28 @@ class WaitRequest(SessionRequest, frozen=True, kw_only=True):
 
 
 class PlanRequest(SessionRequest, frozen=True, kw_only=True):
-    steps: Annotated[Any, _about("Steps and tool calls, as start_plan takes them.")]
-    goal: Any = None
+    steps: Steps
+    goal: Goal = None
     delegate_to: Annotated[Name | None, _about("The sub-agent that the token is for.")] = None
 
 
 class CallRequest(SessionRequest, frozen=True, kw_only=True):
     kind: Literal["tool", "resource", "prompt"] = "tool"
     name: Annotated[str, _about("server__tool, or a resource's URI.")]
-    args: Any = None
+    args: Arguments = None
     args_problem: Annotated[str | None, _about("Why the arguments could not be sent as JSON.")] = None
     server: Annotated[str | None, _about("For a resource, where its URI does not tell.")] = None
     wait: Annotated[float, Meta(ge=0, description="Seconds to wait on a hold.")] = 0
     idempotency_key: Annotated[Name | None, _about("Also taken from the Idempotency-Key header.")] = None
     request_state: Annotated[str | None, _about("From an input_required result.")] = None
-    input_responses: Object | None = None
+    input_responses: Annotated[Object | None, _about("The MCP result for each key of its inputRequests.")] = None
     via: Annotated[bool, _about("For an admission: a function of the program runs it, not a server.")] = False
     pin: Annotated[str | None, _about("For an admission: the digest of the program's copy of the definition.")] = None
 
 
 class RefusalRequest(SessionRequest, frozen=True, kw_only=True):
     tool: str
-    args: Any = None
+    args: Arguments = None
     reason: RefusalReason
     message: Annotated[str, _about("What the model is told.")]
 
@@ -160,7 +203,7 @@ class OutcomeRequest(_Request, frozen=True, kw_only=True):
             "an SDK would. With none of the three, it could not be sent, and is withheld."
         ),
     ] = None
-    capabilities: Annotated[Object | None, _about("With `raw`: as in the admission.")] = None
+    capabilities: Annotated[Capabilities | None, _about("With `raw`: as in the admission.")] = None
     seconds: Annotated[float, Meta(ge=0, le=LONGEST_TTL)] = 0
     result_bytes: Annotated[int, Meta(ge=0)] | None = None
     error_class: Name | None = None
@@ -186,7 +229,7 @@ class OutcomeRequest(_Request, frozen=True, kw_only=True):
 class OutcomeReply(Struct, kw_only=True, omit_defaults=True):
     """It is empty unless the gateway has changed the result or error. The agent then gets this in its place."""
 
-    result: Object | None = None
+    result: McpResult | None = None
     error: Failure | None = None
     error_text: str | None = None
     withheld: bool = False
@@ -236,7 +279,7 @@ class PlanReply(Struct):
 
 class EarlierTask(Struct):
     goal: str | None
-    steps: list[Object]
+    steps: list[Step]
     used: Annotated[list[int], _about("How often each step has run, where that is counted.")]
     message: Annotated[str | None, _about("The key that the task was started with.")]
 
@@ -247,11 +290,11 @@ class Conversation(Struct):
     trusts_user: Annotated[bool, _about("False if the run started exposed, or the message at hand is.")]
     may_start_task: bool
     tasks: Annotated[list[EarlierTask], _about("The last plans of a planner or the program, oldest first.")]
-    tools: Annotated[list[Object], _about("The accepted MCP definitions.")]
+    tools: Annotated[list[Tool], _about("The accepted MCP definitions.")]
 
 
 class ToolsReply(Struct):
-    tools: Annotated[list[Object], _about("The definitions, as the format's API takes them.")]
+    tools: Annotated[list[FormattedTool], _about("The definitions, as the format's API takes them.")]
     warnings: Annotated[list[str], _about("Which tools are left out, and why. They are for the program's log.")]
 
 
@@ -265,7 +308,7 @@ class RunReply(Struct):
 
 
 class CallReply(Struct):
-    result: Annotated[Object, _about("The MCP result. With needs_input, repeat the call with answers.")]
+    result: Annotated[McpResult, _about("The MCP result. With needs_input, repeat the call with answers.")]
     server: str | None
     needs_input: bool = False
 
@@ -281,7 +324,9 @@ class AdmissionReply(Struct, kw_only=True):
     checks_result: Annotated[bool, _about("Give the agent nothing until the outcome's reply has come.")] = False
     redact: Annotated[tuple[str, ...], _about("The kinds of value to mask in the result.")] = ()
     args: Annotated[Object | None, _about("If the arguments were converted to their schema's types: use these.")] = None
-    first_result: Annotated[Object | None, _about("For a repeated idempotency key: run nothing, and use this.")] = None
+    first_result: Annotated[McpResult | None, _about("For a repeated idempotency key: use this, and run nothing.")] = (
+        None
+    )
     attestation: Annotated[str | None, _about("Send it as the call's `_meta['onplan/attestation']`.")] = None
 
 
@@ -291,7 +336,7 @@ class PrivateStart(_Request, frozen=True, kw_only=True):
     config: Annotated[str | Object | None, _about("A file's path, or the config. Left out, the default file.")] = None
     user: Name | None = None
     identity: Annotated[Identity | None, _about("The client's own. Each session may state another.")] = None
-    capabilities: Annotated[Object, _about("MCP client capabilities: what a server may ask.")] = {}
+    capabilities: Capabilities = {}
     roots: Annotated[tuple[str, ...] | None, _about("URIs, for a server that asks while no call is running.")] = None
 
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Struct
 
-from onplan.protocol.api import Name, Object, PlanReply, SessionRequest, _about, _Request
+from onplan.protocol.api import Name, Object, PlanReply, SessionRequest, Tool, _about, _Request, shaped
 
 
 class FunctionDefinition(_Request, frozen=True, kw_only=True, rename="camel"):
@@ -44,9 +44,9 @@ class PlannerRequest(GuardRequest, frozen=True, kw_only=True):
 
 
 class PlannerPrompt(Struct):
-    messages: Annotated[list[Object], _about("One system message and the user's, each with role and content.")]
-    tools: Annotated[list[Object], _about("The definitions that the messages quote.")]
-    plan_tool: Annotated[Object, _about("The one tool to offer the planner: name, description and parameters.")]
+    messages: Annotated[list[Annotated[Object, shaped("Message")]], _about("One system message and the user's.")]
+    tools: Annotated[list[Tool], _about("The definitions that the messages quote.")]
+    plan_tool: Annotated[Object, shaped("Function"), _about("The one tool to offer the planner.")]
 
 
 class PlannerReply(Struct, kw_only=True):

@@ -14,7 +14,7 @@ export interface paths {
          * Start or join a run, or mark it exposed.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["runs"];
+        post: operations["postRuns"];
         delete?: never;
         options?: never;
         head?: never;
@@ -34,7 +34,7 @@ export interface paths {
          * Declare a plan, or delegate a part of one.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["plans"];
+        post: operations["postPlans"];
         delete?: never;
         options?: never;
         head?: never;
@@ -54,7 +54,7 @@ export interface paths {
          * Declare a plan that was made from trusted input alone. It is vouched even in an exposed run.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["tasks"];
+        post: operations["postTasks"];
         delete?: never;
         options?: never;
         head?: never;
@@ -74,7 +74,7 @@ export interface paths {
          * What a planner may know of a run.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["runs/conversation"];
+        post: operations["postRunsConversation"];
         delete?: never;
         options?: never;
         head?: never;
@@ -94,7 +94,7 @@ export interface paths {
          * Get a planner's prompt for a user's message, or start the task that the planner answered with.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["guard/tasks"];
+        post: operations["postGuardTasks"];
         delete?: never;
         options?: never;
         head?: never;
@@ -114,7 +114,7 @@ export interface paths {
          * What the acting model is told of the newest task.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["guard/instructions"];
+        post: operations["postGuardInstructions"];
         delete?: never;
         options?: never;
         head?: never;
@@ -134,7 +134,7 @@ export interface paths {
          * Convert and check the steps that name the program's functions. It declares nothing.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["guard/plans"];
+        post: operations["postGuardPlans"];
         delete?: never;
         options?: never;
         head?: never;
@@ -154,7 +154,7 @@ export interface paths {
          * Convert and check the arguments for one of the program's functions. It decides nothing.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["guard/arguments"];
+        post: operations["postGuardArguments"];
         delete?: never;
         options?: never;
         head?: never;
@@ -174,7 +174,7 @@ export interface paths {
          * The holds of the caller's own run, in any state.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["runs/holds"];
+        post: operations["postRunsHolds"];
         delete?: never;
         options?: never;
         head?: never;
@@ -194,7 +194,7 @@ export interface paths {
          * Wait until one of the caller's own holds is no longer pending, or the time is up.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["runs/waits"];
+        post: operations["postRunsWaits"];
         delete?: never;
         options?: never;
         head?: never;
@@ -214,7 +214,7 @@ export interface paths {
          * The tools in a model API's format: all that the session sees, or those that its plan names.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["runs/tools"];
+        post: operations["postRunsTools"];
         delete?: never;
         options?: never;
         head?: never;
@@ -234,7 +234,7 @@ export interface paths {
          * The definition of declare_plan, in a model API's format.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["plan-tool"];
+        post: operations["postPlanTool"];
         delete?: never;
         options?: never;
         head?: never;
@@ -254,7 +254,7 @@ export interface paths {
          * Decide a call without running it or spending anything.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["checks"];
+        post: operations["postChecks"];
         delete?: never;
         options?: never;
         head?: never;
@@ -274,7 +274,7 @@ export interface paths {
          * Decide a call, and run it on the gateway's connection to its server.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["calls"];
+        post: operations["postCalls"];
         delete?: never;
         options?: never;
         head?: never;
@@ -294,7 +294,7 @@ export interface paths {
          * Decide, spend and record a call that the program runs by itself.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["admissions"];
+        post: operations["postAdmissions"];
         delete?: never;
         options?: never;
         head?: never;
@@ -314,7 +314,7 @@ export interface paths {
          * Say how an admitted call ended. A ticket is good once.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["outcomes"];
+        post: operations["postOutcomes"];
         delete?: never;
         options?: never;
         head?: never;
@@ -334,7 +334,7 @@ export interface paths {
          * Compute the pins of the definitions that a program's own servers list. Nothing is stored or accepted.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["pins"];
+        post: operations["postPins"];
         delete?: never;
         options?: never;
         head?: never;
@@ -354,7 +354,7 @@ export interface paths {
          * Record a refusal that the program makes by itself. In observe mode, the reply says not to apply it.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["refusals"];
+        post: operations["postRefusals"];
         delete?: never;
         options?: never;
         head?: never;
@@ -374,7 +374,7 @@ export interface paths {
          * Revoke a token and all that was delegated from it, or a whole run. An agent's key revokes only its own.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["revocations"];
+        post: operations["postRevocations"];
         delete?: never;
         options?: never;
         head?: never;
@@ -392,7 +392,7 @@ export interface paths {
          * The tools, as this caller sees them.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        get: operations["tools"];
+        get: operations["getTools"];
         put?: never;
         post?: never;
         delete?: never;
@@ -412,7 +412,7 @@ export interface paths {
          * The prompts, as this caller sees them.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        get: operations["prompts"];
+        get: operations["getPrompts"];
         put?: never;
         post?: never;
         delete?: never;
@@ -432,7 +432,7 @@ export interface paths {
          * The resources, as this caller sees them.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        get: operations["resources"];
+        get: operations["getResources"];
         put?: never;
         post?: never;
         delete?: never;
@@ -452,7 +452,7 @@ export interface paths {
          * The templates, as this caller sees them.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        get: operations["templates"];
+        get: operations["getTemplates"];
         put?: never;
         post?: never;
         delete?: never;
@@ -472,7 +472,7 @@ export interface paths {
          * The servers, as this caller sees them.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        get: operations["servers"];
+        get: operations["getServers"];
         put?: never;
         post?: never;
         delete?: never;
@@ -492,7 +492,7 @@ export interface paths {
          * The calls that wait for a person.
          * @description Needs a key with the role approver or admin, or an approver's access token.
          */
-        get: operations["holds"];
+        get: operations["getHolds"];
         put?: never;
         post?: never;
         delete?: never;
@@ -514,7 +514,7 @@ export interface paths {
          * Approve or deny a held call, in the name and with the groups of the key or token.
          * @description Needs a key with the role approver or admin, or an approver's access token.
          */
-        post: operations["answers"];
+        post: operations["postAnswers"];
         delete?: never;
         options?: never;
         head?: never;
@@ -532,7 +532,7 @@ export interface paths {
          * The standing approvals that are in force.
          * @description Needs a key with the role approver or admin, or an approver's access token.
          */
-        get: operations["approvals"];
+        get: operations["getApprovals"];
         put?: never;
         post?: never;
         delete?: never;
@@ -554,7 +554,47 @@ export interface paths {
          * End a standing approval.
          * @description Needs a key with the role approver or admin, or an approver's access token.
          */
-        post: operations["approvals/revocations"];
+        post: operations["postApprovalsRevocations"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/.well-known/jwks.json": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * The keys that verify tokens.
+         * @description Needs no key.
+         */
+        get: operations["getJwks"];
+        put?: never;
+        post?: never;
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/openapi.json": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        /**
+         * This description.
+         * @description Needs no key.
+         */
+        get: operations["getOpenapi"];
+        put?: never;
+        post?: never;
         delete?: never;
         options?: never;
         head?: never;
@@ -565,30 +605,170 @@ export interface paths {
 export type webhooks = Record<string, never>;
 export interface components {
     schemas: {
-        /** FailureReply */
-        FailureReply: {
-            error: components["schemas"]["Failure"];
-        };
-        /** Failure */
-        Failure: {
-            /** @description The name of the SDK's error class. */
-            type: string;
-            message: string;
-            /** @default null */
-            decision?: components["schemas"]["Decision"] | null;
-            /** @default  */
+        /**
+         * AdmissionReply
+         * @description The call is decided, spent and recorded. Run it once, then send its outcome.
+         */
+        AdmissionReply: {
+            ticket?: string;
             server?: string;
+            own_name?: string;
+            pin?: string;
+            wants_result?: boolean;
+            /** @description Give the agent nothing until the outcome's reply has come. */
+            checks_result?: boolean;
+            /** @description The kinds of value to mask in the result. */
+            redact?: string[];
+            /** @description If the arguments were converted to their schema's types: use these. */
+            args?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description For a repeated idempotency key: use this, and run nothing. */
+            first_result?: components["schemas"]["McpResult"] | null;
+            /** @description Send it as the call's `_meta['onplan/attestation']`. */
+            attestation?: string | null;
+        };
+        /** AgentStatus */
+        AgentStatus: {
+            /** @enum {unknown} */
+            state: "asking" | "cancelled" | "lost" | "stopped" | "waiting";
+            sentence: string;
+        };
+        /** AnswerRequest */
+        AnswerRequest: {
+            hold: string;
+            /** @enum {unknown} */
+            answer: "approve" | "deny";
+            plan?: boolean;
+            tool?: boolean;
+            /** @description Also save the standing approval that the hold's `always` describes. */
+            always?: boolean;
+            reason?: string | null;
+            /** @description The person whose answer this is. It never counts for more than the key. */
+            by?: string | null;
+            /** @description That person's groups. Those count that the key has too. */
+            groups?: string[];
+            /** @description The hold must be this tenant's. */
+            tenant?: string | null;
+        };
+        /** AnthropicTool */
+        AnthropicTool: {
+            name: string;
+            description: string;
+            /** @description A JSON Schema. */
+            input_schema: {
+                [key: string]: unknown;
+            };
+            strict?: boolean;
+        };
+        /**
+         * Approval
+         * @description A standing approval.
+         */
+        Approval: {
+            id: string;
+            tool: string;
+            /** @description What it allows, in words. */
+            covers: string;
+            agent: string;
+            user: string | null;
+            tenant: string | null;
+            project: string | null;
+            folder: string | null;
+            hold: string;
+            by: string;
+            /** @description The key that answered on that person's behalf. */
+            through?: string | null;
+            /** @description ISO 8601, in UTC. */
+            granted: string;
+            last_used: string | null;
+            /** @description Why it lets no call run, though it is in force. */
+            idle?: string | null;
+        };
+        /** ApprovalRevocation */
+        ApprovalRevocation: {
+            /** @description A standing approval's id. */
+            id: string;
+        };
+        /** Approver */
+        Approver: {
+            name: string;
+            groups: string[];
+            /** @description The answer came from the host's own prompt. */
+            in_host: boolean;
+            /** @description The key that answered on this person's behalf. */
+            through?: string | null;
+        };
+        /** CallReply */
+        CallReply: {
+            /** @description The MCP result. With needs_input, repeat the call with answers. */
+            result: components["schemas"]["McpResult"];
+            server: string | null;
+            needs_input?: boolean;
+        };
+        /** CallRequest */
+        CallRequest: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
             /**
-             * @default unavailable
+             * @description Default: "tool".
              * @enum {unknown}
              */
-            kind?: "disconnected" | "http_error" | "input_failed" | "invalid_output" | "malformed_reply" | "overloaded" | "rpc_error" | "timeout" | "too_large" | "tool_changed" | "unavailable" | "unsupported" | "withheld";
-            /** @default false */
-            sent?: boolean;
-            /** @default null */
-            code?: number | null;
-            /** @default null */
-            data?: unknown;
+            kind?: "prompt" | "resource" | "tool";
+            /** @description server__tool, or a resource's URI. */
+            name: string;
+            /** @description An object, or its JSON text. */
+            args?: {
+                [key: string]: unknown;
+            } | string | null;
+            /** @description Why the arguments could not be sent as JSON. */
+            args_problem?: string | null;
+            /** @description For a resource, where its URI does not tell. */
+            server?: string | null;
+            /** @description Seconds to wait on a hold. */
+            wait?: number;
+            /** @description Also taken from the Idempotency-Key header. */
+            idempotency_key?: string | null;
+            /** @description From an input_required result. */
+            request_state?: string | null;
+            /** @description The MCP result for each key of its inputRequests. */
+            input_responses?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description For an admission: a function of the program runs it, not a server. */
+            via?: boolean;
+            /** @description For an admission: the digest of the program's copy of the definition. */
+            pin?: string | null;
+        };
+        /**
+         * Capabilities
+         * @description MCP client capabilities: what a server may ask.
+         */
+        Capabilities: {
+            sampling?: {
+                [key: string]: unknown;
+            };
+            elicitation?: {
+                [key: string]: unknown;
+            };
+            roots?: {
+                [key: string]: unknown;
+            };
+        } & {
+            [key: string]: unknown;
+        };
+        /**
+         * Conversation
+         * @description All that a planner may be shown beside the user's own messages.
+         */
+        Conversation: {
+            /** @description False if the run started exposed, or the message at hand is. */
+            trusts_user: boolean;
+            may_start_task: boolean;
+            /** @description The last plans of a planner or the program, oldest first. */
+            tasks: components["schemas"]["EarlierTask"][];
+            /** @description The accepted MCP definitions. */
+            tools: components["schemas"]["Tool"][];
         };
         /**
          * Decision
@@ -600,87 +780,399 @@ export interface components {
             /** @enum {unknown} */
             reason: "approved" | "denied" | "invalid_arguments" | "invalid_token" | "not_in_plan" | "planned" | "policy" | "policy_error" | "rate_limited" | "read" | "sensitive_data" | "token_expired" | "token_revoked" | "too_many_holds" | "tool_changed" | "unbound_target" | "unknown_tool" | "unverified_value" | "unvouched_plan" | "uses_spent";
             message: string;
-            /** @default null */
             rule?: string | null;
-            /** @default null */
             hold_id?: string | null;
-            /** @default true */
+            /** @description Default: true. */
             enforced?: boolean;
         };
-        /** JoinRequest */
-        JoinRequest: {
-            session: components["schemas"]["SessionState"];
-            /**
-             * @description MCP client capabilities: what a server may ask.
-             * @default null
-             */
-            capabilities?: Record<string, unknown> | null;
-            /**
-             * @description The user's next message holds outside content: do not plan on it.
-             * @default false
-             */
-            message_exposed?: boolean;
+        /** EarlierTask */
+        EarlierTask: {
+            goal: string | null;
+            steps: components["schemas"]["Step"][];
+            /** @description How often each step has run, where that is counted. */
+            used: number[];
+            /** @description The key that the task was started with. */
+            message: string | null;
         };
-        /**
-         * SessionState
-         * @description A session. Every request carries all of it, so that any replica can serve it.
-         */
-        SessionState: {
+        /** Failure */
+        Failure: {
+            /** @description The name of the SDK's error class. */
+            type: string;
+            message: string;
+            decision?: components["schemas"]["Decision"] | null;
+            server?: string;
             /**
-             * @description Started if it is new. May be left out beside a token or an intent.
-             * @default null
-             */
-            run?: string | null;
-            /**
-             * @description The token to act under. Left out, the run's current plan.
-             * @default null
-             */
-            token?: string | null;
-            /**
-             * @description An onplan/intent object, whose token and proof are verified.
-             * @default null
-             */
-            intent?: Record<string, unknown> | null;
-            /**
-             * @description Any user where the API key names none, and otherwise that user.
-             * @default null
-             */
-            user?: string | null;
-            /** @default null */
-            identity?: components["schemas"]["Identity"] | null;
-            /**
-             * @default block
+             * @description Default: "unavailable".
              * @enum {unknown}
              */
-            unplanned?: "ask" | "block";
-            /** @default false */
-            exposed?: boolean;
-            /** @default 3600 */
-            ttl?: number;
-            /**
-             * @description Open no hold for a call whose `from` names a step that has not run.
-             * @default false
-             */
-            sources_first?: boolean;
+            kind?: "disconnected" | "http_error" | "input_failed" | "invalid_output" | "malformed_reply" | "overloaded" | "rpc_error" | "timeout" | "too_large" | "tool_changed" | "unavailable" | "unsupported" | "withheld";
+            sent?: boolean;
+            code?: number | null;
+            data?: unknown;
+        };
+        /** FailureReply */
+        FailureReply: {
+            error: components["schemas"]["Failure"];
+        };
+        /** Function */
+        Function: {
+            name: string;
+            description: string;
+            /** @description A JSON Schema. */
+            parameters: {
+                [key: string]: unknown;
+            };
+            strict?: boolean;
+        };
+        /**
+         * FunctionDefinition
+         * @description One of the program's functions, in MCP's form and under the name that a model sees.
+         */
+        FunctionDefinition: {
+            name: string;
+            description?: string;
+            inputSchema: {
+                [key: string]: unknown;
+            };
+            outputSchema?: {
+                [key: string]: unknown;
+            } | null;
+        };
+        /** GeminiTool */
+        GeminiTool: {
+            name: string;
+            description: string;
+            /** @description A JSON Schema. */
+            parametersJsonSchema: {
+                [key: string]: unknown;
+            };
+        };
+        /**
+         * Given
+         * @description It is false if there is nothing to store.
+         */
+        Given: {
+            labels?: {
+                [key: string]: string | null;
+            };
+            credentials?: string[];
+            has_more?: boolean;
+        };
+        /** GuardArguments */
+        GuardArguments: {
+            /** @description The arguments, converted to the types of the function's schema. */
+            args: {
+                [key: string]: unknown;
+            };
+            /** @description Why the schema refuses them, in words for the model. */
+            problem: string | null;
+        };
+        /** GuardArgumentsRequest */
+        GuardArgumentsRequest: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            functions?: components["schemas"]["FunctionDefinition"][];
+            /** @description The functions' entry under local_tools. Default: "local". */
+            group?: string;
+            /** @description The function's name, without its group. */
+            name: string;
+            args?: unknown;
+        };
+        /** GuardInstructions */
+        GuardInstructions: {
+            /** @description The newest task, in words for the acting model. Empty if there is none. */
+            text: string;
+            /** @description The newest message got no plan, so its writes are to wait for a person. */
+            unplanned: boolean;
+        };
+        /**
+         * GuardPlan
+         * @description What to send to /v1/plans.
+         */
+        GuardPlan: {
+            steps: unknown;
+            goal: string | null;
+        };
+        /** GuardPlanRequest */
+        GuardPlanRequest: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            functions?: components["schemas"]["FunctionDefinition"][];
+            /** @description The functions' entry under local_tools. Default: "local". */
+            group?: string;
+            /** @description A program's list of steps, or a model's arguments of declare_plan. */
+            steps: unknown;
+            goal?: unknown;
+        };
+        /** GuardRequest */
+        GuardRequest: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            functions?: components["schemas"]["FunctionDefinition"][];
+            /** @description The functions' entry under local_tools. Default: "local". */
+            group?: string;
+        };
+        /**
+         * Hold
+         * @description A call, or an amendment of a plan, that was held for a person.
+         */
+        Hold: {
+            id: string;
+            /** @enum {unknown} */
+            state: "approved" | "asked" | "denied" | "expired" | "pending" | "used";
+            /** @description ISO 8601, in UTC. */
+            opened: string;
+            /** @description ISO 8601, in UTC. */
+            expires: string;
+            kind: ("prompt" | "resource" | "sampling" | "tool") | "plan";
+            tool: string;
+            args: {
+                [key: string]: unknown;
+            };
+            /** @description The places in `args`, `steps` or `goal` where a secret is masked. */
+            redacted: string[];
+            folder: string | null;
+            agent: string;
+            user: string | null;
+            tenant: string | null;
+            /** @description The agents that handed this work to `agent`. */
+            delegators: string[];
+            run: string;
+            plan: string | null;
+            goal?: string | null;
+            steps?: components["schemas"]["Step"][];
+            /** @description The targets that each step leaves open, by its number. */
+            free?: {
+                [key: string]: string[];
+            };
+            /** @description An answer with `plan` can approve the whole plan. */
+            offers_plan: boolean;
+            always: components["schemas"]["StandingOffer"];
+            /** @enum {unknown} */
+            reason: "approved" | "denied" | "invalid_arguments" | "invalid_token" | "not_in_plan" | "planned" | "policy" | "policy_error" | "rate_limited" | "read" | "sensitive_data" | "token_expired" | "token_revoked" | "too_many_holds" | "tool_changed" | "unbound_target" | "unknown_tool" | "unverified_value" | "unvouched_plan" | "uses_spent";
+            rule: string | null;
+            message: string;
+            requirements: components["schemas"]["Requirement"][];
+            /** @description Who has approved it so far. */
+            approvers: components["schemas"]["Approver"][];
+            denied_by: string | null;
+            /** @description The key that denied it on that person's behalf. */
+            denied_through?: string | null;
+            /** @description What the person who denied it wrote for the agent. */
+            note: string | null;
+            /** @description The hold that took its place when another plan was declared. */
+            replaced_by: string | null;
+        };
+        /** HoldState */
+        HoldState: {
+            /** @enum {unknown} */
+            state: "approved" | "asked" | "denied" | "expired" | "pending" | "used";
+        };
+        /** HoldSummary */
+        HoldSummary: {
+            /** @description What the call would do, in words. */
+            action: string;
+            /** @description Why it is held, in words. */
+            unusual: string;
         };
         /**
          * Identity
          * @description Who the program says it is. Each part that is given must be what its API key or access token says.
          */
         Identity: {
-            /** @default null */
             agent?: string | null;
-            /** @default null */
             tenant?: string | null;
-            /** @default null */
             groups?: string[] | null;
-            /** @default null */
             scopes?: string[] | null;
         };
-        /** RunReply */
-        RunReply: {
-            run: string;
-            plan: components["schemas"]["PlanReply"] | null;
+        /**
+         * InputRequest
+         * @description A server's question. Its answer is the MCP result of `method`.
+         */
+        InputRequest: {
+            /** @enum {unknown} */
+            method: "elicitation/create" | "roots/list" | "sampling/createMessage";
+            params?: {
+                [key: string]: unknown;
+            };
+        } & {
+            [key: string]: unknown;
+        };
+        /**
+         * Intent
+         * @description Proves one step of a plan, and reveals no other.
+         */
+        Intent: {
+            token: string;
+            /** @description The leaf: the step with its salt, as JSON text. */
+            step: string;
+            index: number;
+            /** @description The hashes of an RFC 9162 inclusion proof, in hex. */
+            proof: string[];
+        };
+        /** JoinRequest */
+        JoinRequest: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            /** @description The user's next message holds outside content: do not plan on it. */
+            message_exposed?: boolean;
+        };
+        /** Jwk */
+        Jwk: {
+            /** @enum {unknown} */
+            kty: "OKP";
+            /** @enum {unknown} */
+            crv: "Ed25519";
+            /** @enum {unknown} */
+            alg: "EdDSA";
+            /** @enum {unknown} */
+            use: "sig";
+            kid: string;
+            x: string;
+        };
+        /**
+         * Jwks
+         * @description The public keys that verify tokens and attestations.
+         */
+        Jwks: {
+            keys: components["schemas"]["Jwk"][];
+        };
+        /**
+         * McpResult
+         * @description The result of a tool, a resource or a prompt, or a request for input.
+         */
+        McpResult: {
+            /** @description A tool's MCP content blocks. */
+            content?: {
+                [key: string]: unknown;
+            }[] | null;
+            structuredContent?: unknown;
+            isError?: boolean | null;
+            /** @description A resource's contents. */
+            contents?: {
+                [key: string]: unknown;
+            }[];
+            /** @description A prompt's messages. */
+            messages?: {
+                [key: string]: unknown;
+            }[];
+            /** @description Answer each under its key in `input_responses`. */
+            inputRequests?: {
+                [key: string]: components["schemas"]["InputRequest"];
+            };
+            /** @description Send it back as `request_state`. */
+            requestState?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        /**
+         * Mentioned
+         * @description Short digests of the addresses, URLs, paths and ids in a text. They tell a person where a target came from.
+         */
+        Mentioned: {
+            digests?: string[];
+            gap?: ("too_large" | "unseen") | null;
+        };
+        /** Message */
+        Message: {
+            /** @enum {unknown} */
+            role: "system" | "user";
+            content: string;
+        };
+        /**
+         * ModelPlan
+         * @description A model's arguments of declare_plan.
+         */
+        ModelPlan: {
+            goal?: string | null;
+            steps: components["schemas"]["WrittenStep"][];
+        };
+        /** OpenaiResponsesTool */
+        OpenaiResponsesTool: {
+            name: string;
+            description: string;
+            /** @description A JSON Schema. */
+            parameters: {
+                [key: string]: unknown;
+            };
+            strict?: boolean;
+            /** @enum {unknown} */
+            type: "function";
+        };
+        /** OpenaiTool */
+        OpenaiTool: {
+            /** @enum {unknown} */
+            type: "function";
+            function: components["schemas"]["Function"];
+        };
+        /**
+         * Origin
+         * @description Where the run first met one of the call's targets.
+         */
+        Origin: {
+            argument: string;
+            value: string;
+            /** @enum {unknown} */
+            source: "nowhere" | "plan" | "result" | "unknown" | "user";
+            sentence: string;
+            /** @description The audit record of the call whose result had it. */
+            record: number | string | null;
+        };
+        /** Origins */
+        Origins: {
+            targets: components["schemas"]["Origin"][];
+            /** @description How many further targets were not looked up. */
+            more: number;
+        };
+        /**
+         * OutcomeReply
+         * @description It is empty unless the gateway has changed the result or error. The agent then gets this in its place.
+         */
+        OutcomeReply: {
+            result?: components["schemas"]["McpResult"] | null;
+            error?: components["schemas"]["Failure"] | null;
+            error_text?: string | null;
+            withheld?: boolean;
+        };
+        /** OutcomeRequest */
+        OutcomeRequest: {
+            ticket: string;
+            /** @enum {unknown} */
+            status: "error" | "not_sent" | "ok" | "unknown";
+            /** @description Who gave the `result`, `error` or `error_text`, if it is sent as it came. The gateway then does all that an SDK would. With none of the three, it could not be sent, and is withheld. */
+            raw?: ("function" | "server") | null;
+            /** @description With `raw`: as in the admission. */
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            seconds?: number;
+            result_bytes?: number | null;
+            error_class?: string | null;
+            /** @description The MCP result, if the admission asked for it. */
+            result?: {
+                [key: string]: unknown;
+            } | null;
+            error?: components["schemas"]["Failure"] | null;
+            /** @description From the SDK. Left out, `result` is searched instead. */
+            mentioned?: components["schemas"]["Mentioned"] | null;
+            /** @description What a function raised, if the admission asked for the result. */
+            error_text?: string | null;
+            /** @description From the SDK: what its detectors found. `result` is searched too. */
+            given?: components["schemas"]["Given"];
+            /** @description From the SDK: it has masked values in the result. */
+            masked?: boolean;
+            /** @description What the server's sandbox has reported since its last call. */
+            sandbox?: components["schemas"]["SandboxEvent"][];
+        };
+        /** PinsReply */
+        PinsReply: {
+            /** @description The digest of each definition, in the same order. */
+            pins: string[];
+        };
+        /** PinsRequest */
+        PinsRequest: {
+            /** @description Tools or prompts, as a server listed them. */
+            definitions: {
+                [key: string]: unknown;
+            }[];
         };
         /**
          * PlanReply
@@ -694,105 +1186,59 @@ export interface components {
                 [key: string]: string;
             };
             enforce: boolean;
-            /**
-             * @description The input schema of each planned tool, by its real name.
-             * @default {}
-             */
+            /** @description The input schema of each planned tool, by its real name. */
             schemas?: {
-                [key: string]: Record<string, unknown>;
+                [key: string]: {
+                    [key: string]: unknown;
+                };
             };
-            /**
-             * @description What to tell the model that wrote the plan.
-             * @default
-             */
+            /** @description What to tell the model that wrote the plan. */
             message?: string;
-            /**
-             * @description The pending question, if the plan is an amendment.
-             * @default null
-             */
+            /** @description The pending question, if the plan is an amendment. */
             hold_id?: string | null;
         };
         /** PlanRequest */
         PlanRequest: {
             session: components["schemas"]["SessionState"];
-            /**
-             * @description MCP client capabilities: what a server may ask.
-             * @default null
-             */
-            capabilities?: Record<string, unknown> | null;
-            /** @description Steps and tool calls, as start_plan takes them. */
-            steps: unknown;
-            /** @default null */
-            goal?: unknown;
-            /**
-             * @description The sub-agent that the token is for.
-             * @default null
-             */
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            /** @description A program's list of steps and of any model API's tool calls, or a model's plan, or either as JSON text. */
+            steps: (components["schemas"]["WrittenStep"] | {
+                [key: string]: unknown;
+            })[] | components["schemas"]["ModelPlan"] | string;
+            /** @description The task, in words. */
+            goal?: string | null;
+            /** @description The sub-agent that the token is for. */
             delegate_to?: string | null;
         };
-        /** TaskRequest */
-        TaskRequest: {
-            session: components["schemas"]["SessionState"];
+        /** PlanToolRequest */
+        PlanToolRequest: {
             /**
-             * @description MCP client capabilities: what a server may ask.
-             * @default null
+             * @description The model API that the definition is for. Default: "mcp".
+             * @enum {unknown}
              */
-            capabilities?: Record<string, unknown> | null;
-            /** @description A program's list of steps, or a model's arguments of declare_plan. */
-            steps: unknown;
-            /** @default null */
-            goal?: unknown;
-            /**
-             * @description A key for the user's message, such as its digest.
-             * @default null
-             */
-            message?: string | null;
-            /**
-             * @description From the SDK: what the user's messages name.
-             * @default null
-             */
-            mentioned?: components["schemas"]["Mentioned"] | null;
+            format?: "anthropic" | "gemini" | "mcp" | "openai" | "openai-responses" | "portable";
+            /** @description A simpler schema, for an API's strict mode. */
+            strict?: boolean;
         };
-        /**
-         * Mentioned
-         * @description Short digests of the addresses, URLs, paths and ids in a text. They tell a person where a target came from.
-         */
-        Mentioned: {
-            /** @default [] */
-            digests?: string[];
-            /** @default null */
-            gap?: ("too_large" | "unseen") | null;
+        /** PlannerPrompt */
+        PlannerPrompt: {
+            /** @description One system message and the user's. */
+            messages: components["schemas"]["Message"][];
+            /** @description The definitions that the messages quote. */
+            tools: components["schemas"]["Tool"][];
+            /** @description The one tool to offer the planner. */
+            plan_tool: components["schemas"]["Function"];
         };
-        /** SessionRequest */
-        SessionRequest: {
-            session: components["schemas"]["SessionState"];
-            /**
-             * @description MCP client capabilities: what a server may ask.
-             * @default null
-             */
-            capabilities?: Record<string, unknown> | null;
-        };
-        /**
-         * Conversation
-         * @description All that a planner may be shown beside the user's own messages.
-         */
-        Conversation: {
-            /** @description False if the run started exposed, or the message at hand is. */
-            trusts_user: boolean;
-            may_start_task: boolean;
-            /** @description The last plans of a planner or the program, oldest first. */
-            tasks: components["schemas"]["EarlierTask"][];
-            /** @description The accepted MCP definitions. */
-            tools: Record<string, unknown>[];
-        };
-        /** EarlierTask */
-        EarlierTask: {
-            goal: string | null;
-            steps: Record<string, unknown>[];
-            /** @description How often each step has run, where that is counted. */
-            used: number[];
-            /** @description The key that the task was started with. */
-            message: string | null;
+        /** PlannerReply */
+        PlannerReply: {
+            /** @description What to ask the planner. Null once the message is dealt with. */
+            ask?: components["schemas"]["PlannerPrompt"] | null;
+            /** @description The task, if the session may start one. */
+            plan?: components["schemas"]["PlanReply"] | null;
+            /** @description What to show the acting model. */
+            text?: string;
+            /** @description Why nothing was vouched for. */
+            problem?: string | null;
         };
         /**
          * PlannerRequest
@@ -800,402 +1246,131 @@ export interface components {
          */
         PlannerRequest: {
             session: components["schemas"]["SessionState"];
-            /**
-             * @description MCP client capabilities: what a server may ask.
-             * @default null
-             */
-            capabilities?: Record<string, unknown> | null;
-            /** @default [] */
+            capabilities?: components["schemas"]["Capabilities"] | null;
             functions?: components["schemas"]["FunctionDefinition"][];
-            /**
-             * @description The functions' entry under local_tools.
-             * @default local
-             */
+            /** @description The functions' entry under local_tools. Default: "local". */
             group?: string;
             /** @description The user's newest message. It is not stored. */
             text: string;
-            /**
-             * @description The user's earlier messages, oldest first.
-             * @default []
-             */
+            /** @description The user's earlier messages, oldest first. */
             earlier?: string[];
-            /**
-             * @description Take from `earlier` only what a task of this run was started for.
-             * @default true
-             */
+            /** @description Take from `earlier` only what a task of this run was started for. Default: true. */
             only_known?: boolean;
-            /**
-             * @description False if the message holds outside content.
-             * @default true
-             */
+            /** @description False if the message holds outside content. Default: true. */
             trusts_user?: boolean;
-            /**
-             * @description The planner's arguments of declare_plan, as JSON text.
-             * @default null
-             */
+            /** @description The planner's arguments of declare_plan, as JSON text. */
             answer?: string | null;
-            /**
-             * @description In place of an answer: why the planner gave none.
-             * @default null
-             */
+            /** @description In place of an answer: why the planner gave none. */
             failure?: string | null;
-            /**
-             * @description How many answers were refused before this one.
-             * @default 0
-             */
+            /** @description How many answers were refused before this one. */
             attempts?: number;
         };
         /**
-         * FunctionDefinition
-         * @description One of the program's functions, in MCP's form and under the name that a model sees.
+         * PrivateReady
+         * @description The line that `onplan private` answers with. If it cannot start, the line is a FailureReply.
          */
-        FunctionDefinition: {
+        PrivateReady: {
+            url: string;
+            /** @description The bearer token of every request. */
+            key: string;
+            version: string;
+        };
+        /**
+         * PrivateStart
+         * @description The line that a program writes to the stdin of `onplan private`.
+         */
+        PrivateStart: {
+            /** @description A file's path, or the config. Left out, the default file. */
+            config?: string | {
+                [key: string]: unknown;
+            } | null;
+            user?: string | null;
+            /** @description The client's own. Each session may state another. */
+            identity?: components["schemas"]["Identity"] | null;
+            capabilities?: components["schemas"]["Capabilities"];
+            /** @description URIs, for a server that asks while no call is running. */
+            roots?: string[] | null;
+        };
+        /**
+         * Prompt
+         * @description An MCP prompt, under the name that models see.
+         */
+        Prompt: {
             name: string;
-            /** @default  */
+            title?: string;
             description?: string;
-            inputSchema: Record<string, unknown>;
-            /** @default null */
-            outputSchema?: Record<string, unknown> | null;
+            arguments?: components["schemas"]["PromptArgument"][];
+        } & {
+            [key: string]: unknown;
         };
-        /** PlannerReply */
-        PlannerReply: {
-            /**
-             * @description What to ask the planner. Null once the message is dealt with.
-             * @default null
-             */
-            ask?: components["schemas"]["PlannerPrompt"] | null;
-            /**
-             * @description The task, if the session may start one.
-             * @default null
-             */
-            plan?: components["schemas"]["PlanReply"] | null;
-            /**
-             * @description What to show the acting model.
-             * @default
-             */
-            text?: string;
-            /**
-             * @description Why nothing was vouched for.
-             * @default null
-             */
-            problem?: string | null;
-        };
-        /** PlannerPrompt */
-        PlannerPrompt: {
-            /** @description One system message and the user's, each with role and content. */
-            messages: Record<string, unknown>[];
-            /** @description The definitions that the messages quote. */
-            tools: Record<string, unknown>[];
-            /** @description The one tool to offer the planner: name, description and parameters. */
-            plan_tool: Record<string, unknown>;
-        };
-        /** GuardRequest */
-        GuardRequest: {
-            session: components["schemas"]["SessionState"];
-            /**
-             * @description MCP client capabilities: what a server may ask.
-             * @default null
-             */
-            capabilities?: Record<string, unknown> | null;
-            /** @default [] */
-            functions?: components["schemas"]["FunctionDefinition"][];
-            /**
-             * @description The functions' entry under local_tools.
-             * @default local
-             */
-            group?: string;
-        };
-        /** GuardInstructions */
-        GuardInstructions: {
-            /** @description The newest task, in words for the acting model. Empty if there is none. */
-            text: string;
-            /** @description The newest message got no plan, so its writes are to wait for a person. */
-            unplanned: boolean;
-        };
-        /** GuardPlanRequest */
-        GuardPlanRequest: {
-            session: components["schemas"]["SessionState"];
-            /**
-             * @description MCP client capabilities: what a server may ask.
-             * @default null
-             */
-            capabilities?: Record<string, unknown> | null;
-            /** @default [] */
-            functions?: components["schemas"]["FunctionDefinition"][];
-            /**
-             * @description The functions' entry under local_tools.
-             * @default local
-             */
-            group?: string;
-            /** @description A program's list of steps, or a model's arguments of declare_plan. */
-            steps: unknown;
-            /** @default null */
-            goal?: unknown;
-        };
-        /**
-         * GuardPlan
-         * @description What to send to /v1/plans.
-         */
-        GuardPlan: {
-            steps: unknown;
-            goal: string | null;
-        };
-        /** GuardArgumentsRequest */
-        GuardArgumentsRequest: {
-            session: components["schemas"]["SessionState"];
-            /**
-             * @description MCP client capabilities: what a server may ask.
-             * @default null
-             */
-            capabilities?: Record<string, unknown> | null;
-            /** @default [] */
-            functions?: components["schemas"]["FunctionDefinition"][];
-            /**
-             * @description The functions' entry under local_tools.
-             * @default local
-             */
-            group?: string;
-            /** @description The function's name, without its group. */
+        /** PromptArgument */
+        PromptArgument: {
             name: string;
-            /** @default null */
-            args?: unknown;
+            description?: string;
+            required?: boolean;
+        } & {
+            [key: string]: unknown;
         };
-        /** GuardArguments */
-        GuardArguments: {
-            /** @description The arguments, converted to the types of the function's schema. */
-            args: Record<string, unknown>;
-            /** @description Why the schema refuses them, in words for the model. */
-            problem: string | null;
-        };
-        /** WaitRequest */
-        WaitRequest: {
+        /** RefusalRequest */
+        RefusalRequest: {
             session: components["schemas"]["SessionState"];
-            /**
-             * @description MCP client capabilities: what a server may ask.
-             * @default null
-             */
-            capabilities?: Record<string, unknown> | null;
-            hold: string;
-            /** @description Seconds to wait for an answer. */
-            timeout: number;
-        };
-        /** HoldState */
-        HoldState: {
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            tool: string;
+            /** @description An object, or its JSON text. */
+            args?: {
+                [key: string]: unknown;
+            } | string | null;
             /** @enum {unknown} */
-            state: "approved" | "asked" | "denied" | "expired" | "pending" | "used";
-        };
-        /** ToolsRequest */
-        ToolsRequest: {
-            session: components["schemas"]["SessionState"];
-            /**
-             * @description MCP client capabilities: what a server may ask.
-             * @default null
-             */
-            capabilities?: Record<string, unknown> | null;
-            /**
-             * @description The model API that the definitions are for.
-             * @default mcp
-             * @enum {unknown}
-             */
-            format?: "anthropic" | "gemini" | "mcp" | "openai" | "openai-responses" | "portable";
-            /**
-             * @description Only the tools that the session's current plan names.
-             * @default false
-             */
-            planned?: boolean;
-        };
-        /** ToolsReply */
-        ToolsReply: {
-            /** @description The definitions, as the format's API takes them. */
-            tools: Record<string, unknown>[];
-            /** @description Which tools are left out, and why. They are for the program's log. */
-            warnings: string[];
-        };
-        /** PlanToolRequest */
-        PlanToolRequest: {
-            /**
-             * @description The model API that the definition is for.
-             * @default mcp
-             * @enum {unknown}
-             */
-            format?: "anthropic" | "gemini" | "mcp" | "openai" | "openai-responses" | "portable";
-            /**
-             * @description A simpler schema, for an API's strict mode.
-             * @default false
-             */
-            strict?: boolean;
-        };
-        /** CallRequest */
-        CallRequest: {
-            session: components["schemas"]["SessionState"];
-            /**
-             * @description MCP client capabilities: what a server may ask.
-             * @default null
-             */
-            capabilities?: Record<string, unknown> | null;
-            /**
-             * @default tool
-             * @enum {unknown}
-             */
-            kind?: "prompt" | "resource" | "tool";
-            /** @description server__tool, or a resource's URI. */
-            name: string;
-            /** @default null */
-            args?: unknown;
-            /**
-             * @description Why the arguments could not be sent as JSON.
-             * @default null
-             */
-            args_problem?: string | null;
-            /**
-             * @description For a resource, where its URI does not tell.
-             * @default null
-             */
-            server?: string | null;
-            /**
-             * @description Seconds to wait on a hold.
-             * @default 0
-             */
-            wait?: number;
-            /**
-             * @description Also taken from the Idempotency-Key header.
-             * @default null
-             */
-            idempotency_key?: string | null;
-            /**
-             * @description From an input_required result.
-             * @default null
-             */
-            request_state?: string | null;
-            /** @default null */
-            input_responses?: Record<string, unknown> | null;
-            /**
-             * @description For an admission: a function of the program runs it, not a server.
-             * @default false
-             */
-            via?: boolean;
-            /**
-             * @description For an admission: the digest of the program's copy of the definition.
-             * @default null
-             */
-            pin?: string | null;
-        };
-        /** CallReply */
-        CallReply: {
-            /** @description The MCP result. With needs_input, repeat the call with answers. */
-            result: Record<string, unknown>;
-            server: string | null;
-            /** @default false */
-            needs_input?: boolean;
+            reason: "denied" | "invalid_arguments" | "not_in_plan";
+            /** @description What the model is told. */
+            message: string;
         };
         /**
-         * AdmissionReply
-         * @description The call is decided, spent and recorded. Run it once, then send its outcome.
+         * Requirement
+         * @description Who must approve a hold: a rule's `approvers`, `quorum` and `self_approval`.
          */
-        AdmissionReply: {
-            /** @default  */
-            ticket?: string;
-            /** @default  */
-            server?: string;
-            /** @default  */
-            own_name?: string;
-            /** @default  */
-            pin?: string;
-            /** @default false */
-            wants_result?: boolean;
-            /**
-             * @description Give the agent nothing until the outcome's reply has come.
-             * @default false
-             */
-            checks_result?: boolean;
-            /**
-             * @description The kinds of value to mask in the result.
-             * @default []
-             */
-            redact?: string[];
-            /**
-             * @description If the arguments were converted to their schema's types: use these.
-             * @default null
-             */
-            args?: Record<string, unknown> | null;
-            /**
-             * @description For a repeated idempotency key: run nothing, and use this.
-             * @default null
-             */
-            first_result?: Record<string, unknown> | null;
-            /**
-             * @description Send it as the call's `_meta['onplan/attestation']`.
-             * @default null
-             */
-            attestation?: string | null;
-        };
-        /** OutcomeRequest */
-        OutcomeRequest: {
-            ticket: string;
-            /** @enum {unknown} */
-            status: "error" | "not_sent" | "ok" | "unknown";
-            /**
-             * @description Who gave the `result`, `error` or `error_text`, if it is sent as it came. The gateway then does all that an SDK would. With none of the three, it could not be sent, and is withheld.
-             * @default null
-             */
-            raw?: ("function" | "server") | null;
-            /**
-             * @description With `raw`: as in the admission.
-             * @default null
-             */
-            capabilities?: Record<string, unknown> | null;
-            /** @default 0 */
-            seconds?: number;
-            /** @default null */
-            result_bytes?: number | null;
-            /** @default null */
-            error_class?: string | null;
-            /**
-             * @description The MCP result, if the admission asked for it.
-             * @default null
-             */
-            result?: Record<string, unknown> | null;
-            /** @default null */
-            error?: components["schemas"]["Failure"] | null;
-            /**
-             * @description From the SDK. Left out, `result` is searched instead.
-             * @default null
-             */
-            mentioned?: components["schemas"]["Mentioned"] | null;
-            /**
-             * @description What a function raised, if the admission asked for the result.
-             * @default null
-             */
-            error_text?: string | null;
-            /**
-             * @description From the SDK: what its detectors found. `result` is searched too.
-             * @default {}
-             */
-            given?: components["schemas"]["Given"];
-            /**
-             * @description From the SDK: it has masked values in the result.
-             * @default false
-             */
-            masked?: boolean;
-            /**
-             * @description What the server's sandbox has reported since its last call.
-             * @default []
-             */
-            sandbox?: components["schemas"]["SandboxEvent"][];
+        Requirement: {
+            groups?: string[];
+            /** @description Default: 1. */
+            quorum?: number;
+            /** @description Default: true. */
+            self_approval?: boolean;
         };
         /**
-         * Given
-         * @description It is false if there is nothing to store.
+         * Resource
+         * @description An MCP resource, with its server's name.
          */
-        Given: {
-            /** @default {} */
-            labels?: {
-                [key: string]: string | null;
-            };
-            /** @default [] */
-            credentials?: string[];
-            /** @default false */
-            has_more?: boolean;
+        Resource: {
+            server: string;
+            uri: string;
+            name?: string;
+            description?: string;
+            mimeType?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        /**
+         * ResourceTemplate
+         * @description An MCP resource template, with its server's name.
+         */
+        ResourceTemplate: {
+            server: string;
+            uriTemplate: string;
+            name?: string;
+            description?: string;
+            mimeType?: string;
+        } & {
+            [key: string]: unknown;
+        };
+        /** RevocationRequest */
+        RevocationRequest: {
+            /** @description A token, its id, or a run's id. */
+            token: string;
+        };
+        /** RunReply */
+        RunReply: {
+            run: string;
+            plan: components["schemas"]["PlanReply"] | null;
         };
         /** SandboxEvent */
         SandboxEvent: {
@@ -1204,89 +1379,376 @@ export interface components {
             detail: string;
         };
         /**
-         * OutcomeReply
-         * @description It is empty unless the gateway has changed the result or error. The agent then gets this in its place.
+         * Server
+         * @description The state of one server, and how much of it the caller is offered.
          */
-        OutcomeReply: {
-            /** @default null */
-            result?: Record<string, unknown> | null;
-            /** @default null */
-            error?: components["schemas"]["Failure"] | null;
-            /** @default null */
-            error_text?: string | null;
-            /** @default false */
-            withheld?: boolean;
-        };
-        /** PinsRequest */
-        PinsRequest: {
-            /** @description Tools or prompts, as a server listed them. */
-            definitions: Record<string, unknown>[];
-        };
-        /** PinsReply */
-        PinsReply: {
-            /** @description The digest of each definition, in the same order. */
-            pins: string[];
-        };
-        /** RefusalRequest */
-        RefusalRequest: {
-            session: components["schemas"]["SessionState"];
-            /**
-             * @description MCP client capabilities: what a server may ask.
-             * @default null
-             */
-            capabilities?: Record<string, unknown> | null;
-            tool: string;
-            /** @default null */
-            args?: unknown;
-            /** @enum {unknown} */
-            reason: "denied" | "invalid_arguments" | "not_in_plan";
-            /** @description What the model is told. */
-            message: string;
-        };
-        /** RevocationRequest */
-        RevocationRequest: {
-            /** @description A token, its id, or a run's id. */
-            token: string;
-        };
-        /** AnswerRequest */
-        AnswerRequest: {
-            hold: string;
-            /** @enum {unknown} */
-            answer: "approve" | "deny";
-            /** @default false */
-            plan?: boolean;
-            /** @default false */
-            tool?: boolean;
-            /**
-             * @description Also save the standing approval that the hold's `always` describes.
-             * @default false
-             */
-            always?: boolean;
-            /** @default null */
-            reason?: string | null;
-            /**
-             * @description The person whose answer this is. It never counts for more than the key.
-             * @default null
-             */
-            by?: string | null;
-            /**
-             * @description That person's groups. Those count that the key has too.
-             * @default []
-             */
-            groups?: string[];
-            /**
-             * @description The hold must be this tenant's.
-             * @default null
-             */
-            tenant?: string | null;
-        };
-        /** ApprovalRevocation */
-        ApprovalRevocation: {
-            /** @description A standing approval's id. */
+        Server: {
             id: string;
+            /** @enum {unknown} */
+            state: "closed" | "connecting" | "down" | "ready";
+            error: string | null;
+            transport: string;
+            protocol_version: string | null;
+            server_info: {
+                [key: string]: unknown;
+            };
+            capabilities: {
+                [key: string]: unknown;
+            };
+            instructions: string | null;
+            /** @enum {unknown} */
+            trust: "annotations" | "content" | "none";
+            tools: number;
+            prompts: number;
+            resources: number;
+            withheld: components["schemas"]["Withheld"][];
+            /** @description The parts of schemas that onplan leaves to the server. */
+            unchecked: components["schemas"]["Unchecked"][];
+            /** @description Its last lines, for an admin with no tenant. */
+            stderr: string[];
+            log_file: string | null;
+        };
+        /** SessionRequest */
+        SessionRequest: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
+        };
+        /**
+         * SessionState
+         * @description A session. Every request carries all of it, so that any replica can serve it.
+         */
+        SessionState: {
+            /** @description Started if it is new. May be left out beside a token or an intent. */
+            run?: string | null;
+            /** @description The token to act under. Left out, the run's current plan. */
+            token?: string | null;
+            /** @description An onplan/intent object, whose token and proof are verified. */
+            intent?: components["schemas"]["Intent"] | null;
+            /** @description Any user where the API key names none, and otherwise that user. */
+            user?: string | null;
+            identity?: components["schemas"]["Identity"] | null;
+            /**
+             * @description Default: "block".
+             * @enum {unknown}
+             */
+            unplanned?: "ask" | "block";
+            exposed?: boolean;
+            /** @description Default: 3600. */
+            ttl?: number;
+            /** @description Open no hold for a call whose `from` names a step that has not run. */
+            sources_first?: boolean;
+        };
+        /**
+         * StandingOffer
+         * @description What an answer with `always` would save.
+         */
+        StandingOffer: {
+            covers: string[];
+            why_not: string | null;
+            /** @description The ids of the standing approvals that cover the call already. */
+            saved: string[];
+        };
+        /**
+         * Step
+         * @description A step as it was signed.
+         */
+        Step: {
+            id?: string;
+            tool: string;
+            /** @description A value or a constraint for each argument. */
+            args: {
+                [key: string]: unknown;
+            } | "any";
+            uses: number | "unlimited";
+        };
+        /**
+         * StepOutlook
+         * @description What will hold or block a step's calls. It is empty if the step's tool is not known.
+         */
+        StepOutlook: {
+            /** @enum {unknown} */
+            risk?: "destructive" | "read" | "write";
+            stops?: components["schemas"]["Stop"][];
+        };
+        /**
+         * Stop
+         * @description A rule or a protected file that holds or blocks calls of a step.
+         */
+        Stop: {
+            /** @enum {unknown} */
+            effect: "block" | "hold";
+            certain: boolean;
+            rule?: string | null;
+            rate?: boolean;
+            reaches?: string | null;
+            after?: string[];
+        };
+        /** Task */
+        Task: {
+            goal: string;
+            label: string;
+        };
+        /** TaskRequest */
+        TaskRequest: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            /** @description A program's list of steps and of any model API's tool calls, or a model's plan, or either as JSON text. */
+            steps: (components["schemas"]["WrittenStep"] | {
+                [key: string]: unknown;
+            })[] | components["schemas"]["ModelPlan"] | string;
+            /** @description The task, in words. */
+            goal?: string | null;
+            /** @description A key for the user's message, such as its digest. */
+            message?: string | null;
+            /** @description From the SDK: what the user's messages name. */
+            mentioned?: components["schemas"]["Mentioned"] | null;
+        };
+        /**
+         * Tool
+         * @description An MCP tool, under the name that models see.
+         */
+        Tool: {
+            name: string;
+            title?: string;
+            description?: string;
+            /** @description A JSON Schema. */
+            inputSchema: {
+                [key: string]: unknown;
+            };
+            /** @description A JSON Schema. */
+            outputSchema?: {
+                [key: string]: unknown;
+            };
+            annotations?: {
+                [key: string]: unknown;
+            };
+        } & {
+            [key: string]: unknown;
+        };
+        /** ToolsReply */
+        ToolsReply: {
+            /** @description The definitions, as the format's API takes them. */
+            tools: (components["schemas"]["Tool"] | components["schemas"]["OpenaiTool"] | components["schemas"]["OpenaiResponsesTool"] | components["schemas"]["AnthropicTool"] | components["schemas"]["GeminiTool"])[];
+            /** @description Which tools are left out, and why. They are for the program's log. */
+            warnings: string[];
+        };
+        /** ToolsRequest */
+        ToolsRequest: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            /**
+             * @description The model API that the definitions are for. Default: "mcp".
+             * @enum {unknown}
+             */
+            format?: "anthropic" | "gemini" | "mcp" | "openai" | "openai-responses" | "portable";
+            /** @description Only the tools that the session's current plan names. */
+            planned?: boolean;
+        };
+        /** Unchecked */
+        Unchecked: {
+            id: string;
+            where: string[];
+        };
+        /** WaitRequest */
+        WaitRequest: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            hold: string;
+            /** @description Seconds to wait for an answer. */
+            timeout: number;
+        };
+        /**
+         * WaitingHold
+         * @description A hold as a person who may answer it gets it. It has values that the agent must not learn.
+         */
+        WaitingHold: {
+            id: string;
+            /** @enum {unknown} */
+            state: "approved" | "asked" | "denied" | "expired" | "pending" | "used";
+            /** @description ISO 8601, in UTC. */
+            opened: string;
+            /** @description ISO 8601, in UTC. */
+            expires: string;
+            kind: ("prompt" | "resource" | "sampling" | "tool") | "plan";
+            tool: string;
+            args: {
+                [key: string]: unknown;
+            };
+            /** @description The places in `args`, `steps` or `goal` where a secret is masked. */
+            redacted: string[];
+            folder: string | null;
+            agent: string;
+            user: string | null;
+            tenant: string | null;
+            /** @description The agents that handed this work to `agent`. */
+            delegators: string[];
+            run: string;
+            plan: string | null;
+            goal?: string | null;
+            steps?: components["schemas"]["Step"][];
+            /** @description The targets that each step leaves open, by its number. */
+            free?: {
+                [key: string]: string[];
+            };
+            /** @description An answer with `plan` can approve the whole plan. */
+            offers_plan: boolean;
+            always: components["schemas"]["StandingOffer"];
+            /** @enum {unknown} */
+            reason: "approved" | "denied" | "invalid_arguments" | "invalid_token" | "not_in_plan" | "planned" | "policy" | "policy_error" | "rate_limited" | "read" | "sensitive_data" | "token_expired" | "token_revoked" | "too_many_holds" | "tool_changed" | "unbound_target" | "unknown_tool" | "unverified_value" | "unvouched_plan" | "uses_spent";
+            rule: string | null;
+            message: string;
+            requirements: components["schemas"]["Requirement"][];
+            /** @description Who has approved it so far. */
+            approvers: components["schemas"]["Approver"][];
+            denied_by: string | null;
+            /** @description The key that denied it on that person's behalf. */
+            denied_through?: string | null;
+            /** @description What the person who denied it wrote for the agent. */
+            note: string | null;
+            /** @description The hold that took its place when another plan was declared. */
+            replaced_by: string | null;
+            summary: components["schemas"]["HoldSummary"];
+            task: components["schemas"]["Task"] | null;
+            origins: components["schemas"]["Origins"];
+            outlook?: components["schemas"]["StepOutlook"][];
+            remark: string | null;
+            agent_status: components["schemas"]["AgentStatus"] | null;
+        };
+        /** Withheld */
+        Withheld: {
+            id: string;
+            why: string;
+        };
+        /**
+         * WrittenStep
+         * @description A step as it is declared.
+         */
+        WrittenStep: {
+            /** @description For a later step's `from`. */
+            id?: string;
+            tool: string;
+            /** @description A value or a constraint for each argument. */
+            args?: {
+                [key: string]: unknown;
+            } | "any";
+            /** @description Left out: unlimited for a read, and otherwise 1. */
+            uses?: number | "unlimited" | null;
         };
     };
-    responses: never;
+    responses: {
+        /** @description The request is wrong, or names a hold or ticket that cannot be used. */
+        BadRequest: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["FailureReply"];
+            };
+        };
+        /** @description There is no valid key or access token. */
+        Unauthorized: {
+            headers: {
+                /** @description The challenge of RFC 6750. */
+                "WWW-Authenticate"?: string;
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["FailureReply"];
+            };
+        };
+        /** @description With `decision`, a block. Without, the wrong role, scopes, Host or Origin. */
+        Forbidden: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["FailureReply"];
+            };
+        };
+        /** @description The body came too slowly. */
+        TooSlow: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["FailureReply"];
+            };
+        };
+        /** @description It is held for a person. `decision.hold_id` names the hold. */
+        Held: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["FailureReply"];
+            };
+        };
+        /** @description The body is larger than 35,651,584 bytes. */
+        TooLarge: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["FailureReply"];
+            };
+        };
+        /** @description The Content-Type is not application/json. */
+        NotJson: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["FailureReply"];
+            };
+        };
+        /** @description The plan is refused. The message is for whoever wrote it. */
+        InvalidPlan: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["FailureReply"];
+            };
+        };
+        /** @description The caller is past a quota, and nothing was run. */
+        TooManyRequests: {
+            headers: {
+                /** @description The seconds to wait. */
+                "Retry-After"?: string;
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["FailureReply"];
+            };
+        };
+        /** @description onplan failed. Its log has the cause. */
+        InternalError: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["FailureReply"];
+            };
+        };
+        /** @description A server failed, or its result is withheld. `sent` says whether the call may have run. */
+        ServerFailed: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["FailureReply"];
+            };
+        };
+        /** @description The database or the token issuer is away, or onplan is shutting down. */
+        Unavailable: {
+            headers: {
+                [name: string]: unknown;
+            };
+            content: {
+                "application/json": components["schemas"]["FailureReply"];
+            };
+        };
+    };
     parameters: never;
     requestBodies: never;
     headers: never;
@@ -1294,7 +1756,7 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
-    runs: {
+    postRuns: {
         parameters: {
             query?: never;
             header?: never;
@@ -1316,18 +1778,19 @@ export interface operations {
                     "application/json": components["schemas"]["RunReply"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    plans: {
+    postPlans: {
         parameters: {
             query?: never;
             header?: never;
@@ -1349,18 +1812,20 @@ export interface operations {
                     "application/json": components["schemas"]["PlanReply"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            422: components["responses"]["InvalidPlan"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    tasks: {
+    postTasks: {
         parameters: {
             query?: never;
             header?: never;
@@ -1382,18 +1847,20 @@ export interface operations {
                     "application/json": components["schemas"]["PlanReply"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            422: components["responses"]["InvalidPlan"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    "runs/conversation": {
+    postRunsConversation: {
         parameters: {
             query?: never;
             header?: never;
@@ -1415,18 +1882,19 @@ export interface operations {
                     "application/json": components["schemas"]["Conversation"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    "guard/tasks": {
+    postGuardTasks: {
         parameters: {
             query?: never;
             header?: never;
@@ -1448,18 +1916,20 @@ export interface operations {
                     "application/json": components["schemas"]["PlannerReply"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            422: components["responses"]["InvalidPlan"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    "guard/instructions": {
+    postGuardInstructions: {
         parameters: {
             query?: never;
             header?: never;
@@ -1481,18 +1951,19 @@ export interface operations {
                     "application/json": components["schemas"]["GuardInstructions"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    "guard/plans": {
+    postGuardPlans: {
         parameters: {
             query?: never;
             header?: never;
@@ -1514,18 +1985,20 @@ export interface operations {
                     "application/json": components["schemas"]["GuardPlan"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            422: components["responses"]["InvalidPlan"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    "guard/arguments": {
+    postGuardArguments: {
         parameters: {
             query?: never;
             header?: never;
@@ -1547,18 +2020,19 @@ export interface operations {
                     "application/json": components["schemas"]["GuardArguments"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    "runs/holds": {
+    postRunsHolds: {
         parameters: {
             query?: never;
             header?: never;
@@ -1577,21 +2051,22 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": Record<string, unknown>[];
+                    "application/json": components["schemas"]["Hold"][];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    "runs/waits": {
+    postRunsWaits: {
         parameters: {
             query?: never;
             header?: never;
@@ -1613,18 +2088,19 @@ export interface operations {
                     "application/json": components["schemas"]["HoldState"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    "runs/tools": {
+    postRunsTools: {
         parameters: {
             query?: never;
             header?: never;
@@ -1646,18 +2122,19 @@ export interface operations {
                     "application/json": components["schemas"]["ToolsReply"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    "plan-tool": {
+    postPlanTool: {
         parameters: {
             query?: never;
             header?: never;
@@ -1676,24 +2153,28 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": Record<string, unknown>;
+                    "application/json": components["schemas"]["Tool"] | components["schemas"]["OpenaiTool"] | components["schemas"]["OpenaiResponsesTool"] | components["schemas"]["AnthropicTool"] | components["schemas"]["GeminiTool"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    checks: {
+    postChecks: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description As `idempotency_key`. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -1712,21 +2193,25 @@ export interface operations {
                     "application/json": components["schemas"]["Decision"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    calls: {
+    postCalls: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description As `idempotency_key`. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -1745,21 +2230,26 @@ export interface operations {
                     "application/json": components["schemas"]["CallReply"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            409: components["responses"]["Held"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    admissions: {
+    postAdmissions: {
         parameters: {
             query?: never;
-            header?: never;
+            header?: {
+                /** @description As `idempotency_key`. */
+                "Idempotency-Key"?: string;
+            };
             path?: never;
             cookie?: never;
         };
@@ -1778,18 +2268,20 @@ export interface operations {
                     "application/json": components["schemas"]["AdmissionReply"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            409: components["responses"]["Held"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    outcomes: {
+    postOutcomes: {
         parameters: {
             query?: never;
             header?: never;
@@ -1811,18 +2303,19 @@ export interface operations {
                     "application/json": components["schemas"]["OutcomeReply"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    pins: {
+    postPins: {
         parameters: {
             query?: never;
             header?: never;
@@ -1844,18 +2337,19 @@ export interface operations {
                     "application/json": components["schemas"]["PinsReply"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    refusals: {
+    postRefusals: {
         parameters: {
             query?: never;
             header?: never;
@@ -1877,18 +2371,19 @@ export interface operations {
                     "application/json": components["schemas"]["Decision"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    revocations: {
+    postRevocations: {
         parameters: {
             query?: never;
             header?: never;
@@ -1910,25 +2405,26 @@ export interface operations {
                     "application/json": string[];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    tools: {
+    getTools: {
         parameters: {
             query?: {
                 /** @description The user to list for, where the API key names none. */
                 user?: string;
-                /** @description An Identity as JSON: who the program says it is. It must agree with the API key. */
+                /** @description Who the program says it is, as JSON. */
                 identity?: string;
-                /** @description MCP client capabilities as JSON. Some servers offer more to a client that they can ask. */
+                /** @description Some servers offer more to a client that they can ask. */
                 capabilities?: string;
             };
             header?: never;
@@ -1943,28 +2439,25 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": Record<string, unknown>[];
+                    "application/json": components["schemas"]["Tool"][];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    prompts: {
+    getPrompts: {
         parameters: {
             query?: {
                 /** @description The user to list for, where the API key names none. */
                 user?: string;
-                /** @description An Identity as JSON: who the program says it is. It must agree with the API key. */
+                /** @description Who the program says it is, as JSON. */
                 identity?: string;
-                /** @description MCP client capabilities as JSON. Some servers offer more to a client that they can ask. */
+                /** @description Some servers offer more to a client that they can ask. */
                 capabilities?: string;
             };
             header?: never;
@@ -1979,28 +2472,25 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": Record<string, unknown>[];
+                    "application/json": components["schemas"]["Prompt"][];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    resources: {
+    getResources: {
         parameters: {
             query?: {
                 /** @description The user to list for, where the API key names none. */
                 user?: string;
-                /** @description An Identity as JSON: who the program says it is. It must agree with the API key. */
+                /** @description Who the program says it is, as JSON. */
                 identity?: string;
-                /** @description MCP client capabilities as JSON. Some servers offer more to a client that they can ask. */
+                /** @description Some servers offer more to a client that they can ask. */
                 capabilities?: string;
             };
             header?: never;
@@ -2015,28 +2505,25 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": Record<string, unknown>[];
+                    "application/json": components["schemas"]["Resource"][];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    templates: {
+    getTemplates: {
         parameters: {
             query?: {
                 /** @description The user to list for, where the API key names none. */
                 user?: string;
-                /** @description An Identity as JSON: who the program says it is. It must agree with the API key. */
+                /** @description Who the program says it is, as JSON. */
                 identity?: string;
-                /** @description MCP client capabilities as JSON. Some servers offer more to a client that they can ask. */
+                /** @description Some servers offer more to a client that they can ask. */
                 capabilities?: string;
             };
             header?: never;
@@ -2051,28 +2538,25 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": Record<string, unknown>[];
+                    "application/json": components["schemas"]["ResourceTemplate"][];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    servers: {
+    getServers: {
         parameters: {
             query?: {
                 /** @description The user to list for, where the API key names none. */
                 user?: string;
-                /** @description An Identity as JSON: who the program says it is. It must agree with the API key. */
+                /** @description Who the program says it is, as JSON. */
                 identity?: string;
-                /** @description MCP client capabilities as JSON. Some servers offer more to a client that they can ask. */
+                /** @description Some servers offer more to a client that they can ask. */
                 capabilities?: string;
             };
             header?: never;
@@ -2087,21 +2571,18 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": Record<string, unknown>[];
+                    "application/json": components["schemas"]["Server"][];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    holds: {
+    getHolds: {
         parameters: {
             query?: never;
             header?: never;
@@ -2116,21 +2597,18 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": Record<string, unknown>[];
+                    "application/json": components["schemas"]["WaitingHold"][];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    answers: {
+    postAnswers: {
         parameters: {
             query?: never;
             header?: never;
@@ -2149,21 +2627,21 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": Record<string, unknown>;
+                    "application/json": components["schemas"]["Hold"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    approvals: {
+    getApprovals: {
         parameters: {
             query?: never;
             header?: never;
@@ -2178,21 +2656,18 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": Record<string, unknown>[];
+                    "application/json": components["schemas"]["Approval"][];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
-                headers: {
-                    [name: string]: unknown;
-                };
-                content: {
-                    "application/json": components["schemas"]["FailureReply"];
-                };
-            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            503: components["responses"]["Unavailable"];
         };
     };
-    "approvals/revocations": {
+    postApprovalsRevocations: {
         parameters: {
             query?: never;
             header?: never;
@@ -2211,18 +2686,62 @@ export interface operations {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": Record<string, unknown>;
+                    "application/json": components["schemas"]["Approval"];
                 };
             };
-            /** @description 400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, 409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, 503 the state or the token issuer is away. */
-            default: {
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            503: components["responses"]["Unavailable"];
+        };
+    };
+    getJwks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
                 headers: {
                     [name: string]: unknown;
                 };
                 content: {
-                    "application/json": components["schemas"]["FailureReply"];
+                    "application/json": components["schemas"]["Jwks"];
                 };
             };
+            403: components["responses"]["Forbidden"];
+        };
+    };
+    getOpenapi: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody?: never;
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": {
+                        [key: string]: unknown;
+                    };
+                };
+            };
+            403: components["responses"]["Forbidden"];
         };
     };
 }

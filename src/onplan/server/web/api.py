@@ -5,7 +5,8 @@ import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from types import GenericAlias
+from typing import Annotated, Any
 
 from onplan.core.call import Caller, checked_name
 from onplan.core.decision import Decision
@@ -137,12 +138,12 @@ async def tools(context: ApiContext, body: api.ToolsRequest) -> api.ToolsReply:
     return api.ToolsReply(*await mediator.installation.workers.run(scope.caller.key, convert))
 
 
-async def plan_tool(context: ApiContext, body: api.PlanToolRequest) -> JsonObject:
+async def plan_tool(context: ApiContext, body: api.PlanToolRequest) -> api.FormattedTool:
     """The definition of declare_plan, in a model API's format."""
     return plan_tool_for(body.format, strict=body.strict)
 
 
-async def holds_of_run(context: ApiContext, body: api.SessionRequest) -> list[JsonObject]:
+async def holds_of_run(context: ApiContext, body: api.SessionRequest) -> list[api.Hold]:
     """The holds of the caller's own run, in any state."""
     return await own_holds.of_run(context.mediator.installation, context.scope(body))
 
@@ -216,7 +217,7 @@ async def report(context: ApiContext, body: api.OutcomeRequest) -> api.OutcomeRe
         screen = Screen.of(installation.config, admission.record_fields["server"])
         ended = raw_outcome.completed(told, body, admission) if body.raw else told
         if not raw_outcome.is_unseen(body):
-            schema = await raw_outcome.output_schema(context.mediator, body, admission)
+            schema = await raw_outcome.output_schema(context.gateway, body, admission)
             ended = await screened(ended, screen, admission, schema)
         is_changed = _content(ended) != _content(told)
         await settle(installation, admission, replace(ended, mentioned=None) if is_changed else ended)
@@ -267,10 +268,11 @@ def _listing(what: str) -> "Handler":
         return items
 
     listing.__doc__ = f"The {what}, as this caller sees them."
+    listing.__annotations__["return"] = GenericAlias(list, Annotated[JsonObject, api.shaped(api.LISTS[what])])
     return listing
 
 
-async def holds(context: ApiContext, body: None) -> list[JsonObject]:
+async def holds(context: ApiContext, body: None) -> list[api.WaitingHold]:
     """The calls that wait for a person."""
     installation, tenant = context.mediator.installation, context.caller.tenant
 
@@ -284,7 +286,7 @@ async def holds(context: ApiContext, body: None) -> list[JsonObject]:
     return await asyncio.to_thread(read)
 
 
-async def answer(context: ApiContext, body: api.AnswerRequest) -> JsonObject:
+async def answer(context: ApiContext, body: api.AnswerRequest) -> api.Hold:
     """Approve or deny a held call, in the name and with the groups of the key or token."""
     installation, caller = context.mediator.installation, context.caller
     approver = Approver.of(caller, context.principal.aliases).speaking_for(body.by, body.groups)
@@ -303,7 +305,7 @@ async def answer(context: ApiContext, body: api.AnswerRequest) -> JsonObject:
     return await installation.write(work)
 
 
-async def standing_approvals(context: ApiContext, body: None) -> list[JsonObject]:
+async def standing_approvals(context: ApiContext, body: None) -> list[api.Approval]:
     """The standing approvals that are in force."""
     installation, tenant = context.mediator.installation, context.caller.tenant
     return await asyncio.to_thread(
@@ -311,7 +313,7 @@ async def standing_approvals(context: ApiContext, body: None) -> list[JsonObject
     )
 
 
-async def revoke_approval(context: ApiContext, body: api.ApprovalRevocation) -> JsonObject:
+async def revoke_approval(context: ApiContext, body: api.ApprovalRevocation) -> api.Approval:
     """End a standing approval."""
     installation, by, tenant = context.mediator.installation, Approver.of(context.caller).name, context.caller.tenant
     ended = await installation.write(lambda tx: standing.revoke(installation, tx, body.id, by, "api", tenant))

@@ -1,66 +1,160 @@
 """The OpenAPI description of `/v1`, made from the handlers' own types so that it cannot drift."""
 
+import inspect
 from functools import cache
 from typing import Any, get_type_hints
 
 import msgspec
 
-from onplan.core.jsonvalue import JsonObject
+from onplan.core.jsonvalue import Json, JsonObject, dumps
+from onplan.core.limits import MAX_NAME_CHARS, MAX_REQUEST_BYTES
 from onplan.core.version import __version__
-from onplan.protocol.api import FailureReply
+from onplan.protocol import api
 from onplan.server.web.api import ROUTES, Handler
 
-_QUERY = {
-    "user": "The user to list for, where the API key names none.",
-    "identity": "An Identity as JSON: who the program says it is. It must agree with the API key.",
-    "capabilities": "MCP client capabilities as JSON. Some servers offer more to a client that they can ask.",
-}
-_FAILURES = (
-    "400 a wrong request, 401 no valid key or token, 403 a blocked call, the wrong role or too few scopes, "
-    "409 a held call, 422 an invalid plan, 429 too many requests, 502 a server failed, "
-    "503 the state or the token issuer is away."
+_ABOUT = (
+    "Declare a plan, and have each tool call allowed, held for a person or blocked. Integers may have any size, and "
+    "must stay exact. A request with an unknown field is refused. A later release may add fields to a reply."
 )
+_KEY = "An API key from `onplan keys create`, or an access token of the configured issuer."
+# status -> the name of its response, and when it is sent
+_FAILURES = {
+    400: ("BadRequest", "The request is wrong, or names a hold or ticket that cannot be used."),
+    401: ("Unauthorized", "There is no valid key or access token."),
+    403: ("Forbidden", "With `decision`, a block. Without, the wrong role, scopes, Host or Origin."),
+    408: ("TooSlow", "The body came too slowly."),
+    409: ("Held", "It is held for a person. `decision.hold_id` names the hold."),
+    413: ("TooLarge", f"The body is larger than {MAX_REQUEST_BYTES:,} bytes."),
+    415: ("NotJson", "The Content-Type is not application/json."),
+    422: ("InvalidPlan", "The plan is refused. The message is for whoever wrote it."),
+    429: ("TooManyRequests", "The caller is past a quota, and nothing was run."),
+    500: ("InternalError", "onplan failed. Its log has the cause."),
+    502: ("ServerFailed", "A server failed, or its result is withheld. `sent` says whether the call may have run."),
+    503: ("Unavailable", "The database or the token issuer is away, or onplan is shutting down."),
+}
+_OF_EVERY_ROUTE = (400, 401, 403, 429, 500, 503)
+_OF_A_BODY = (408, 413, 415)
+_HEADERS = {
+    401: ("WWW-Authenticate", "The challenge of RFC 6750."),
+    429: ("Retry-After", "The seconds to wait."),
+}
 
 
 @cache
 def types_of(handler: Handler) -> tuple[Any, Any]:
     """The types of a handler's body and reply."""
-    hints = get_type_hints(handler)
+    hints = get_type_hints(handler, include_extras=True)
     return hints["body"], hints["return"]
 
 
 @cache
 def description() -> JsonObject:
+    from onplan.server.web import api_shapes  # no call needs them
+
     types = [kind for _, handler in ROUTES.values() for kind in types_of(handler)]
-    (failure, *schemas), components = msgspec.json.schema_components(
-        [FailureReply, *types], ref_template="#/components/schemas/{name}"
-    )
+    others = [api.FailureReply, api.PrivateStart, api.PrivateReady, *api_shapes.ALL]
+    schemas, components = msgspec.json.schema_components([*types, *others], ref_template=api.SCHEMA_PLACE)
+    for shape in api_shapes.OPEN:
+        components[shape.__name__]["additionalProperties"] = True
     paths: JsonObject = {}
-    for ((method, path), (role, handler)), body, reply in zip(ROUTES.items(), schemas[::2], schemas[1::2], strict=True):
-        operation: JsonObject = {
-            "operationId": path.removeprefix("/v1/"),
-            "summary": handler.__doc__,
-            "description": f"Needs a key with the role {role} or admin, or an {role}'s access token.",
-            "responses": {
-                "200": {"description": "Done.", **_content(reply)},
-                "default": {"description": _FAILURES, **_content(failure)},
-            },
-        }
-        if method == "POST":
-            operation["requestBody"] = {"required": True, **_content(body)}
-        elif role == "agent":
-            operation["parameters"] = [
-                {"name": name, "in": "query", "description": text, "schema": {"type": "string"}}
-                for name, text in _QUERY.items()
-            ]
-        paths[path] = {method.lower(): operation}
+    for place, ((method, path), (role, handler)) in enumerate(ROUTES.items()):
+        body, reply = map(_for_generators, schemas[2 * place : 2 * place + 2])
+        paths.setdefault(path, {})[method.lower()] = _operation(method, path, role, handler, body, reply)
+    paths["/.well-known/jwks.json"] = _public("getJwks", "The keys that verify tokens.", _named("Jwks"))
+    paths["/v1/openapi.json"] = _public("getOpenapi", "This description.", _for_generators({"type": "object"}))
     return {
         "openapi": "3.1.0",
-        "info": {"title": "onplan", "version": __version__},
+        "info": {"title": "onplan", "version": __version__, "description": _ABOUT},
+        "servers": [{"url": "/"}],
         "security": [{"key": []}],
         "paths": paths,
-        "components": {"schemas": components, "securitySchemes": {"key": {"type": "http", "scheme": "bearer"}}},
+        "components": {
+            "schemas": {name: _for_generators(schema) for name, schema in sorted(components.items())},
+            "responses": {name: _failure(status, text) for status, (name, text) in _FAILURES.items()},
+            "securitySchemes": {"key": {"type": "http", "scheme": "bearer", "description": _KEY}},
+        },
     }
+
+
+def _operation(method: str, path: str, role: str, handler: Handler, body: JsonObject, reply: JsonObject) -> JsonObject:
+    kind = types_of(handler)[0]
+    summary, _, details = (inspect.getdoc(handler) or "").partition("\n\n")
+    words = path.removeprefix("/v1/").replace("-", "/").split("/")
+    statuses = [*_OF_EVERY_ROUTE]
+    operation: JsonObject = {
+        "operationId": method.lower() + "".join(map(str.capitalize, words)),
+        "summary": summary,
+        "description": f"{details} Needs a key with the role {role} or admin, or an {role}'s access token.".strip(),
+    }
+    if method == "POST":
+        operation["requestBody"] = {"required": True, **_content(body)}
+        statuses += [*_OF_A_BODY, *([502] if role == "agent" else [])]
+        statuses += [409] if issubclass(kind, api.CallRequest) and path != "/v1/checks" else []
+        statuses += [422] if {"steps", "answer"} & set(kind.__struct_fields__) and role == "agent" else []
+    if parameters := _parameters(method, role, kind):
+        operation["parameters"] = parameters
+    failures = {str(status): {"$ref": f"#/components/responses/{_FAILURES[status][0]}"} for status in sorted(statuses)}
+    return operation | {"responses": {"200": {"description": "Done.", **_content(reply)}, **failures}}
+
+
+def _parameters(method: str, role: str, body: object) -> list[JsonObject]:
+    name = {"schema": {"type": "string", "minLength": 1, "maxLength": MAX_NAME_CHARS}}
+    if body is api.CallRequest:
+        return [{"name": "Idempotency-Key", "in": "header", "description": "As `idempotency_key`.", **name}]
+    query = {
+        "user": ("The user to list for, where the API key names none.", name),
+        "identity": ("Who the program says it is, as JSON.", _content(_named("Identity"))),
+        "capabilities": ("Some servers offer more to a client that they can ask.", _content(_named("Capabilities"))),
+    }
+    listed = [{"name": key, "in": "query", "description": text, **form} for key, (text, form) in query.items()]
+    return listed if (method, role) == ("GET", "agent") else []
+
+
+def _public(operation_id: str, summary: str, reply: JsonObject) -> JsonObject:
+    responses = {
+        "200": {"description": "Done.", **_content(reply)},
+        "403": {"$ref": "#/components/responses/Forbidden"},
+    }
+    about = {"operationId": operation_id, "summary": summary, "description": "Needs no key."}
+    return {"get": {**about, "security": [], "responses": responses}}
+
+
+def _failure(status: int, text: str) -> JsonObject:
+    response = {"description": text, **_content(_named("FailureReply"))}
+    if status in _HEADERS:
+        name, about = _HEADERS[status]
+        response["headers"] = {name: {"description": about, "schema": {"type": "string"}}}
+    return response
+
+
+def _for_generators(written: JsonObject) -> JsonObject:
+    """The same schema, in the words that code generators take as they are meant.
+
+    They take a field with a `default` to be always present, and an object with no fields to be always empty.
+    """
+    schema = {key: _within(key, value) for key, value in written.items() if key != "default"}
+    if "$ref" in schema:
+        schema.pop("type", None)
+    elif schema.get("type") == "object" and "properties" not in schema:
+        schema.setdefault("additionalProperties", True)
+    if "description" in schema:
+        schema["description"] = " ".join(schema["description"].split())
+    if written.get("default"):
+        schema["description"] = f"{schema.get('description', '')} Default: {dumps(written['default'])}.".strip()
+    return schema
+
+
+def _within(keyword: str, value: Json) -> Json:
+    if keyword == "properties":
+        return {name: _for_generators(schema) for name, schema in value.items()}
+    if keyword in ("anyOf", "prefixItems"):
+        return list(map(_for_generators, value))
+    is_schema = keyword in ("items", "additionalProperties") and isinstance(value, dict)
+    return _for_generators(value) if is_schema else value
+
+
+def _named(name: str) -> JsonObject:
+    return {"$ref": api.SCHEMA_PLACE.format(name=name)}
 
 
 def _content(schema: JsonObject) -> JsonObject:

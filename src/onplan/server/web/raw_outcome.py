@@ -1,6 +1,6 @@
 """Reads the outcome that a client sends as it came, for a client that has none of onplan's logic."""
 
-from onplan.core.call import Kind
+from onplan.core.call import Caller, Kind
 from onplan.core.errors import UpstreamError
 from onplan.core.limits import MAX_REQUEST_BYTES
 from onplan.core.schemas.schema import Schema
@@ -8,10 +8,10 @@ from onplan.core.structs import replace
 from onplan.mediator.admission.admitted import Admission
 from onplan.mediator.admission.outcomes import Outcome
 from onplan.mediator.admission.request import Request
-from onplan.mediator.mediator import Mediator
 from onplan.protocol import api, messages
 from onplan.protocol.results import shape_fault
 from onplan.protocol.revisions import METHOD_OF
+from onplan.server.gateway import Gateway
 from onplan.upstream import Reply
 
 _UNSEEN = (
@@ -46,9 +46,12 @@ def completed(told: Outcome, body: api.OutcomeRequest, admission: Admission) -> 
     return replace(derived, upstream_id=None, given=told.given, masked=told.masked)
 
 
-async def output_schema(mediator: Mediator, body: api.OutcomeRequest, admission: Admission) -> Schema | None:
+async def output_schema(gateway: Gateway, body: api.OutcomeRequest, admission: Admission) -> Schema | None:
     """The schema that a server's result must fit. A function in the server's place is not held to it."""
     fields = admission.record_fields
     if body.raw != "server" or body.result is None or fields["type"] != "tool":
         return None
-    return (await mediator.find(Request("tool", fields["tool"], {}))).entry.output_schema
+    # The request need not say whom the call was for, and the servers depend on that.
+    caller = Caller(fields["agent"], fields["user"], fields["tenant"])
+    with await gateway.pools.entry_for(caller, body.capabilities or {}, None) as mediator:
+        return (await mediator.find(Request("tool", fields["tool"], {}))).entry.output_schema
