@@ -6,6 +6,8 @@ from typing import get_args
 from onplan.core import errors, limits
 from onplan.core.formats import ToolFormat
 from onplan.core.formats.tools import plan_tool_for
+from onplan.core.formats import ToolFormat
+from onplan.core.formats.tools import plan_tool_for
 from onplan.core.holds import MAX_NOTE_CHARS
 from onplan.core.plans.tokens import TOKEN_TYPE
 from onplan.core.version import __version__
@@ -20,6 +22,7 @@ LIMITS = (
     "MAX_MESSAGE_BYTES",
     "MAX_NAME_CHARS",
     "MAX_PLAN_BYTES",
+    "MAX_REQUEST_BYTES",
     "MAX_TOKEN_CHARS",
     "MAX_CLOCK_SKEW_SECONDS",
 )
@@ -34,10 +37,6 @@ constants = {
     "UNRECORDED": errors.UNRECORDED,
 }
 plan_tools = {
-    name: {
-        "plain": plan_tool_for(name),
-        "strict": plan_tool_for(name, strict=True),
-    }
-    for name in get_args(ToolFormat)
+    name: {"plain": plan_tool_for(name), "strict": plan_tool_for(name, strict=True)} for name in get_args(ToolFormat)
 }
 print(json.dumps({"openapi": openapi.description(), "constants": constants, "planTools": plan_tools}))

@@ -9,6 +9,7 @@ import https from "node:https";
 import type { Duplex } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { ConfigError, errorOf, UpstreamError } from "./errors.js";
+import { MAX_REQUEST_BYTES } from "./generated/constants.js";
 import { isObject, type Json, parse, stringify } from "./json.js";
 import type { BodyOf, PostPath, ReplyOf, Wire } from "./wire.js";
 
@@ -69,7 +70,11 @@ export class GatewayApi {
   }
 
   async post<Path extends PostPath>(path: Path, body: BodyOf<Path>, options: SendOptions = {}): Promise<ReplyOf<Path>> {
-    return (await this.#send(path, Buffer.from(stringify(body)), options)) as ReplyOf<Path>;
+    const data = Buffer.from(stringify(body));
+    if (data.length > MAX_REQUEST_BYTES) {
+      throw new ConfigError(`The request is larger than ${MAX_REQUEST_BYTES.toLocaleString("en")} bytes. Send less.`);
+    }
+    return (await this.#send(path, data, options)) as ReplyOf<Path>;
   }
 
   /** Ends every connection. Requests that are under way fail. */

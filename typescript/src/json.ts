@@ -15,10 +15,8 @@ const MAX_TEXT_DEPTH = 2 * MAX_DEPTH;
 const INTEGER_BOUND = 10n ** BigInt(MAX_INTEGER_DIGITS);
 const TOO_DEEP = `it is nested more than ${MAX_DEPTH} levels deep`;
 const TOO_LONG = `an integer has more than ${MAX_INTEGER_DIGITS} digits`;
-const NOT_FINITE = "NaN and infinity are not JSON numbers";
-const LONE_SURROGATE = /\p{Surrogate}/u;
 const NUMBER = /-?(?:0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?/y;
-const WORDS = { true: true, false: false, null: null };
+const WORDS = Object.entries({ true: true, false: false, null: null });
 
 export function isObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
@@ -56,9 +54,9 @@ export function stringify(value: unknown): string {
  * Copies a value into plain JSON types, so that its owner cannot change it after the check. Throws `BadJson`.
  *
  * `toJSON` is used and `undefined` fields are left out, as by `JSON.stringify`. What that would silently lose, such as
- * a `Map` or `NaN`, is refused.
+ * a `Map` or `NaN`, is refused, unless `inPlaceOf` gives something for it.
  */
-export function snapshot(value: unknown, maxBytes: number): Json {
+export function snapshot(value: unknown, maxBytes: number, inPlaceOf?: (part: unknown) => unknown): Json {
   // The size is counted on the way, because shared references can make a small object graph endless.
   let bytesLeft = maxBytes;
 
@@ -66,28 +64,28 @@ export function snapshot(value: unknown, maxBytes: number): Json {
     const part = hasToJson(given) ? given.toJSON() : given;
     bytesLeft -= typeof part === "string" ? Buffer.byteLength(part) + 4 : 4;
     if (bytesLeft < 0) throw new BadJson(`it is larger than ${maxBytes.toLocaleString("en")} bytes`);
-    if (part === null || typeof part === "boolean") return part;
-    if (typeof part === "string") {
-      if (LONE_SURROGATE.test(part)) throw new BadJson("a string holds half of a surrogate pair");
-      return part;
-    }
-    if (typeof part === "number") {
-      if (!Number.isFinite(part)) throw new BadJson(NOT_FINITE);
-      return part;
-    }
-    if (typeof part === "bigint") {
-      if (part >= INTEGER_BOUND || part <= -INTEGER_BOUND) throw new BadJson(TOO_LONG);
-      return narrowed(part);
-    }
-    const kind = Object.prototype.toString.call(part).slice("[object ".length, -1);
-    if (kind !== "Object" && kind !== "Array") throw new BadJson(`a value of type ${kind} is not JSON`);
+    const problem = whyNotJson(part);
+    if (problem && inPlaceOf) return copy(inPlaceOf(part), levels);
+    if (problem) throw new BadJson(problem);
+    if (typeof part === "bigint") return narrowed(part);
+    if (typeof part !== "object" || part === null) return part as Json;
     if (levels === 0) throw new BadJson(TOO_DEEP);
     if (Array.isArray(part)) return Array.from(part, (item) => copy(item ?? null, levels - 1));
-    const fields = Object.entries(part as object).filter(([, item]) => item !== undefined);
+    const fields = Object.entries(part).filter(([, item]) => item !== undefined);
     return Object.fromEntries(fields.map(([key, item]) => [copy(key, 0), copy(item, levels - 1)]));
   }
 
   return copy(value, MAX_DEPTH);
+}
+
+function whyNotJson(value: unknown): string | undefined {
+  if (value === null || typeof value === "boolean") return undefined;
+  if (typeof value === "string")
+    return /\p{Surrogate}/u.test(value) ? "a string holds half of a surrogate pair" : undefined;
+  if (typeof value === "number") return Number.isFinite(value) ? undefined : "NaN and infinity are not JSON numbers";
+  if (typeof value === "bigint") return -INTEGER_BOUND < value && value < INTEGER_BOUND ? undefined : TOO_LONG;
+  const kind = Object.prototype.toString.call(value).slice("[object ".length, -1);
+  return kind === "Object" || kind === "Array" ? undefined : `a value of type ${kind} is not JSON`;
 }
 
 /** JSON equality. `1` equals `1n`, and the order of keys does not count. */
@@ -138,7 +136,7 @@ class Reader {
       if (levels === 0) throw new BadJson(TOO_DEEP);
       return first === "[" ? this.#items("]", () => this.#value(levels - 1)) : this.#object(levels - 1);
     }
-    for (const [word, value] of Object.entries(WORDS)) {
+    for (const [word, value] of WORDS) {
       if (this.text.startsWith(word, this.#at)) {
         this.#at += word.length;
         return value;

@@ -1,16 +1,17 @@
 /** The interface between a session and whatever decides and runs its calls. */
 
 import type { Decision } from "./decision.js";
+import type { SendOptions } from "./gateway-api.js";
 import type { TOOL_FORMATS } from "./generated/constants.js";
 import type { JsonObject } from "./json.js";
 import type { Jwks } from "./jws.js";
 import type { SignedPlan } from "./tokens.js";
-import type { BodyOf, Wire } from "./wire.js";
+import type { BodyOf, PostPath, ReplyOf, Wire } from "./wire.js";
 
 export type ModeName = "local" | "sdk" | "proxy";
 export type ToolFormat = (typeof TOOL_FORMATS)[number];
 export type HoldState = Wire["HoldState"]["state"];
-export type ListName = "tools" | "prompts" | "resources" | "templates" | "servers";
+export type ListName = "prompts" | "resources" | "templates" | "servers";
 
 /** The identity that the program states. A part that it leaves out is the API key's. */
 export interface Caller {
@@ -25,7 +26,6 @@ export interface Caller {
 export interface SessionView {
   stated: Wire["SessionState"];
   caller: Caller;
-  plan?: SignedPlan | undefined;
 }
 
 /** A name and a private copy of the arguments. Arguments that are not JSON are left out, with `argsProblem` set. */
@@ -55,40 +55,36 @@ export interface AdmittedFunction {
   record(outcome: Outcome): Promise<Wire["OutcomeReply"]>;
 }
 
-/** What is declared: a plan, a part of one for a sub-agent, or a task. */
-export type Declaration =
-  ({ task?: false } & Omit<BodyOf<"/v1/plans">, "session">) | ({ task: true } & Omit<BodyOf<"/v1/tasks">, "session">);
+/** The routes whose body has a session. */
+export type SessionPath = {
+  [Path in PostPath]: BodyOf<Path> extends { session: Wire["SessionState"] } ? Path : never;
+}[PostPath];
 
-export interface PlanOutcome {
-  signed: SignedPlan;
-  message: string;
-  holdId: string | null;
-}
+/** Such a body, but for the session and the capabilities. */
+export type FieldsOf<Path extends SessionPath> = Omit<BodyOf<Path>, "session" | "capabilities">;
 
 /** The operations behind a client and its sessions. */
 export interface Mode {
+  /** Sends a request of the session that is the same in every mode. */
+  post<Path extends SessionPath>(
+    view: SessionView,
+    path: Path,
+    fields: FieldsOf<Path>,
+    options?: SendOptions,
+  ): Promise<ReplyOf<Path>>;
+  /** Verifies a plan's token and steps, and notes what `precheck` needs. */
+  verified(reply: Wire["PlanReply"]): Promise<SignedPlan>;
   join(view: SessionView, messageExposed: boolean): Promise<{ run: string; plan?: SignedPlan | undefined }>;
-  declare(view: SessionView, declaration: Declaration): Promise<PlanOutcome>;
-  conversation(view: SessionView): Promise<Wire["Conversation"]>;
-  holds(view: SessionView): Promise<JsonObject[]>;
   wait(view: SessionView, holdId: string, seconds: number, signal?: AbortSignal): Promise<HoldState>;
   check(view: SessionView, request: CallRequest): Promise<Decision>;
   /** Decides, spends and forwards. Returns the MCP result. */
   call(view: SessionView, request: CallRequest): Promise<JsonObject>;
   admitFunction(view: SessionView, request: CallRequest): Promise<AdmittedFunction>;
-  /** Records a refusal that a framework adapter makes by itself. */
-  refuse(
-    view: SessionView,
-    request: CallRequest,
-    reason: Wire["RefusalRequest"]["reason"],
-    message: string,
-  ): Promise<Decision>;
   precheck(plan: SignedPlan | undefined, request: CallRequest): Decision;
-  revoke(tokenOrId: string, by: Caller): Promise<void>;
+  revoke(view: SessionView, tokenOrId: string): Promise<void>;
   /** Returns the hold's state after the answer. */
   answer(answer: Wire["AnswerRequest"]): Promise<HoldState>;
   jwks(): Promise<Jwks>;
-  /** `query` holds further parameters of the route, such as the `format` of tools. */
-  listing(what: ListName, view: SessionView, query?: Record<string, string | undefined>): Promise<JsonObject[]>;
+  listing(what: ListName, view: SessionView): Promise<JsonObject[]>;
   close(): Promise<void>;
 }

@@ -305,6 +305,7 @@ class HoldState(Struct):
 class RunReply(Struct):
     run: str
     plan: PlanReply | None
+    enforce: Annotated[bool, _about("False in observe mode.")] = True
 
 
 class CallReply(Struct):

@@ -1371,6 +1371,8 @@ export interface components {
         RunReply: {
             run: string;
             plan: components["schemas"]["PlanReply"] | null;
+            /** @description False in observe mode. Default: true. */
+            enforce?: boolean;
         };
         /** SandboxEvent */
         SandboxEvent: {

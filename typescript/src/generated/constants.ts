@@ -11,6 +11,7 @@ export const MAX_INTEGER_DIGITS = 4300;
 export const MAX_MESSAGE_BYTES = 67108864;
 export const MAX_NAME_CHARS = 256;
 export const MAX_PLAN_BYTES = 33554432;
+export const MAX_REQUEST_BYTES = 35651584;
 export const MAX_TOKEN_CHARS = 8192;
 export const MAX_CLOCK_SKEW_SECONDS = 900;
 export const TOOL_FORMATS = [

@@ -87,7 +87,8 @@ class ApiContext:
 async def join(context: ApiContext, body: api.JoinRequest) -> api.RunReply:
     """Start or join a run, or mark it exposed."""
     run, signed = await context.mediator.join(context.scope(body), message_exposed=body.message_exposed)
-    return api.RunReply(run, _plan_reply(context, PlanOutcome(signed)) if signed else None)
+    enforce = context.mediator.installation.config.settings.enforces(context.caller.agent)
+    return api.RunReply(run, _plan_reply(context, PlanOutcome(signed)) if signed else None, enforce)
 
 
 async def declare(context: ApiContext, body: api.PlanRequest) -> api.PlanReply:
