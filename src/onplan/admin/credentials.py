@@ -14,7 +14,16 @@ TOKEN_AGENT_PREFIX = "oidc:"
 """Starts the name of every agent that comes with an access token, and of none that has a key."""
 
 
-def create(installation: Installation, tx: Transaction, caller: Caller, role: Role, by: str, now: float) -> str:
+def create(
+    installation: Installation,
+    tx: Transaction,
+    caller: Caller,
+    role: Role,
+    by: str,
+    now: float,
+    *,
+    on_behalf: bool = False,
+) -> str:
     """Returns the key itself, which is stored nowhere."""
     if caller.agent in tx.api_keys.live():
         raise OnplanError(f"A key is named {quoted(caller.agent)} already. Revoke it first, or choose another name.")
@@ -22,10 +31,12 @@ def create(installation: Installation, tx: Transaction, caller: Caller, role: Ro
         raise OnplanError(f"{quoted(caller.agent)} is the name of whoever has no key. Choose another.")
     if caller.agent.startswith(TOKEN_AGENT_PREFIX):
         raise OnplanError(f"Names that start with {quoted(TOKEN_AGENT_PREFIX)} are for access tokens. Choose another.")
+    if on_behalf and caller.user is not None:
+        raise OnplanError("A key with --on-behalf states the user of each request. Leave out --user or --on-behalf.")
     secret = f"onplan_{secrets.token_hex(32)}"
-    tx.api_keys.add(secret, ApiKey(role, caller, now))
+    tx.api_keys.add(secret, ApiKey(role, caller, now, on_behalf))
     who = {"agent": caller.agent, "user": caller.user, "tenant": caller.tenant, "groups": list(caller.groups)}
-    installation.record(tx, "key", event="created", **who, role=role, by=by)
+    installation.record(tx, "key", event="created", **who, role=role, on_behalf=on_behalf, by=by)
     return secret
 
 

@@ -70,7 +70,7 @@ def sentence(record: Record) -> Sentence:
     if record.kind == "answer":
         said = f"They said: {record.note}" if record.note else record.detail
         return Sentence(_of_an_answer(record), said)
-    by = (", by ", _value(record.by)) if record.by else ()
+    by = (", by ", *_by(record)) if record.by else ()
     detail = record.detail and f"{record.detail[:1].upper()}{record.detail[1:].removesuffix('.')}."
     return Sentence((*_of_an_event(record), *by, "."), detail)
 
@@ -150,13 +150,17 @@ def _of_an_answer(record: Record) -> Words:
     if record.answer == "undo":
         return "A denial was taken back by ", _value(record.by), "."
     if record.answer != "approve":
-        return *what, " was denied by ", _value(record.by), "."
+        return *what, " was denied by ", *_by(record), "."
     more = (
         ", with its plan" if record.plan and not is_plan else "",
         ", with its tool for the whole run" if record.whole_tool else "",
         ", and more people must approve" if record.approval == "pending" else "",
     )
-    return *what, " was approved by ", _value(record.by), *more, "."
+    return *what, " was approved by ", *_by(record), *more, "."
+
+
+def _by(record: Record) -> Words:
+    return _value(record.by), *((" through the key ", _value(record.through)) if record.through else ())
 
 
 def _of_an_event(record: Record) -> Words:

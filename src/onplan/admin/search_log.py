@@ -81,7 +81,7 @@ def in_brief(answer: Record) -> str:
     if answer.answer == "undo":
         return f"denial taken back by {answer.by}"
     more = ", and more must approve" if answer.approval == "pending" else ""
-    return f"{'approved' if answer.answer == 'approve' else 'denied'} by {answer.by}{more}"
+    return f"{'approved' if answer.answer == 'approve' else 'denied'} by {answer.answerer}{more}"
 
 
 def hint_for(search: Search) -> str | None:

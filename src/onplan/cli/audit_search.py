@@ -113,10 +113,13 @@ def what_may_hide(unsearched: Unsearched) -> Iterator[str]:
 
 def _cells(row: Row, search: Search) -> tuple[object, ...]:
     record, outcome = row.record, row.outcome or row.record
-    shown = {name: getattr(record, name) for name in ("label", "args", "goal", "approval", "by", "event", "detail")}
+    shown = {
+        name: getattr(record, name)
+        for name in ("label", "args", "goal", "approval", "by", "through", "event", "detail")
+    }
     shown = {"masked": outcome.masked or None, **shown}
     if record.kind == "answer" and row.related:
-        shown |= {"approval": None, "by": None, "args": row.related.args}
+        shown |= {"approval": None, "by": None, "through": None, "args": row.related.args}
     elif record.kind == "decision":  # the hold's state at that moment would pass for its state now
         shown["approval"] = None
     detail = " ".join(f"{name}={compact(value)}" for name, value in shown.items() if value is not None)

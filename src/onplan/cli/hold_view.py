@@ -9,7 +9,7 @@ from onplan.cli.call_view import print_call
 from onplan.cli.plan_view import step_lines
 from onplan.cli.terminal import compact, local_time, say
 from onplan.core import hold_words
-from onplan.core.holds import Hold, Requirement
+from onplan.core.holds import Hold, Requirement, answerer_label
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.plans import phrases
 from onplan.core.text.visible import visible
@@ -90,9 +90,9 @@ def _print_answers(report: JsonObject, flag: str, *, folded: bool) -> None:
     for need in report["requirements"]:
         _line("needs", str(msgspec.convert(need, Requirement)))
     if report["approvers"]:
-        _line("approved", ", ".join(approver["name"] for approver in report["approvers"]))
+        _line("approved", ", ".join(answerer_label(each["name"], each["through"]) for each in report["approvers"]))
     if report["denied_by"]:
-        _line("denied", report["denied_by"])
+        _line("denied", answerer_label(report["denied_by"], report["denied_through"]))
     if report["replaced_by"]:
         _line("replaced", f"The agent has declared another plan: `onplan holds {report['replaced_by']}{flag}`")
     covers = [] if report["remark"] else report["always"]["covers"]
@@ -112,13 +112,13 @@ def print_changed_servers(servers: list[str], flag: str) -> None:
 def print_ending(hold: Hold) -> None:
     """Tells someone who is looking at a hold why it is not waiting any more."""
     if hold.denied_by:
-        ending = f"was denied by {hold.denied_by}"
+        ending = f"was denied by {hold.denier}"
     elif hold.replaced_by:
         ending = f"was replaced by {hold.replaced_by}, since the agent declared another plan"
     elif hold.state == "asked":
         ending = "was put to the user in the agent's own window"
     elif hold.state != "expired":
-        ending = f"was approved by {', '.join(approver.name for approver in hold.approvers)}"
+        ending = f"was approved by {', '.join(approver.label for approver in hold.approvers)}"
     else:
         ending = "has expired, its run was stopped, or its call ran on other grounds"
     say(visible(f"{hold.id} {ending}."), "yellow")

@@ -1,6 +1,7 @@
 """The `keys` commands: API keys for the gateway, and the rotation of the signing keys."""
 
 import time
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -38,12 +39,19 @@ def create(
     group: Group = None,
     tenant: Tenant = None,
     scope: Annotated[list[str] | None, typer.Option(help="A scope, for rules. May be repeated.")] = None,
+    on_behalf: Annotated[
+        bool,
+        typer.Option(
+            "--on-behalf",
+            help="For a service: it may state whom it calls or answers for, within its --tenant and --group if given.",
+        ),
+    ] = False,
     config: ConfigOption = None,
 ) -> None:
     """Make an API key, and print it alone on stdout. Only its hash is kept."""
     caller = named_caller(name, user, tenant, group, scope)
-    by = login_name()
-    print(write(config, lambda installation, tx: credentials.create(installation, tx, caller, role, by, time.time())))
+    create_key = partial(credentials.create, caller=caller, role=role, by=login_name(), now=time.time())
+    print(write(config, partial(create_key, on_behalf=on_behalf)))
     complain("It is not shown again. Send it as `Authorization: Bearer KEY`.")
 
 
@@ -63,14 +71,15 @@ def list_keys(config: ConfigOption = None, as_json: JsonOption = False) -> None:
 def key_rows(tx: Transaction) -> list[JsonObject]:
     return [
         {"id": name, "role": key.role, "user": key.caller.user, "tenant": key.caller.tenant}
-        | {"groups": key.caller.groups, "scopes": key.caller.scopes}
+        | {"groups": key.caller.groups, "scopes": key.caller.scopes, "on_behalf": key.on_behalf}
         for name, key in tx.api_keys.live().items()
     ]
 
 
 def print_keys(keys: list[JsonObject]) -> None:
-    rows = ([" ".join(cell) if isinstance(cell, tuple) else cell for cell in key.values()] for key in keys)
-    print_table(("name", "role", "user", "tenant", "groups", "scopes"), rows)
+    worded = (key | {"on_behalf": "yes" if key["on_behalf"] else None} for key in keys)
+    rows = ([" ".join(cell) if isinstance(cell, tuple) else cell for cell in key.values()] for key in worded)
+    print_table(("name", "role", "user", "tenant", "groups", "scopes", "on behalf"), rows)
 
 
 @app.command()

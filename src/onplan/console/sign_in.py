@@ -178,6 +178,8 @@ def _by_key(tx: Transaction, secret: str, proof: str) -> Viewer:
         raise Rejected(401, "That key is unknown or revoked. Make one with `onplan keys create NAME --role approver`.")
     if key.role == "agent":
         raise Rejected(403, "That is an agent's key, which opens nothing here. Use an approver's or an admin's.")
+    if key.on_behalf:  # or its answers would pass for direct ones
+        raise Rejected(403, "That key is a service's, and answers only on behalf of others. Use a key of your own.")
     return Viewer(hash_of(proof), key.approver, key.role == "admin", key.caller.tenant, key_hash)
 
 

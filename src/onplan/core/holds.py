@@ -63,6 +63,8 @@ class Approver(Struct, frozen=True):
     """Other names of the same person. They can only keep an approval from counting, so they need no proof."""
     stated_name: str | None = None
     """The person whose answer a program passes on under its own key."""
+    through: str | None = None
+    """The key that answered on this person's behalf, and so vouches for `name` and `groups`."""
 
     @classmethod
     def of(cls, key_holder: Caller, aliases: tuple[str, ...] = ()) -> "Approver":
@@ -71,6 +73,15 @@ class Approver(Struct, frozen=True):
     @property
     def names(self) -> tuple[str, ...]:
         return (*filter(None, [self.stated_name]), self.name, *self.aliases)
+
+    @property
+    def label(self) -> str:
+        return answerer_label(self.name, self.through)
+
+    @property
+    def is_passed_on(self) -> bool:
+        """Whether a program gave the answer for the person."""
+        return bool(self.through or self.stated_name)
 
     def speaking_for(self, person: str | None, groups: tuple[str, ...]) -> "Approver":
         """This key's holder, passing on a person's answer. The answer counts only where it would count for both."""
@@ -86,19 +97,23 @@ class Approver(Struct, frozen=True):
 
 
 class Requirement(Struct, frozen=True):
-    """Who must approve a hold: a rule's `approvers`, `quorum` and `self_approval`."""
+    """Who must approve a hold: a rule's `approvers`, `quorum`, `self_approval` and `on_behalf`."""
 
     groups: tuple[str, ...] = ()
     quorum: int = 1
     self_approval: bool = True
+    on_behalf: bool = True
 
     def admits(self, approver: Approver) -> bool:
+        if approver.is_passed_on and not self.on_behalf:
+            return False
         return not self.groups or any(fnmatchcase(own, group) for own in approver.groups for group in self.groups)
 
     def __str__(self) -> str:
         people = "1 person" if self.quorum == 1 else f"{self.quorum} people"
         among = f" in {' or '.join(self.groups)}" if self.groups else ""
-        return f"{people}{among}{'' if self.self_approval else ', other than whoever the agent acts for'}"
+        other = "" if self.self_approval else ", other than whoever the agent acts for"
+        return f"{people}{among}{other}{'' if self.on_behalf else ', answering directly'}"
 
 
 class Hold(Struct, frozen=True, kw_only=True):
@@ -148,6 +163,8 @@ class Hold(Struct, frozen=True, kw_only=True):
     denied_by: str | None = None
     denied_for: str | None = None
     """The person whose denial `denied_by`, a program, passed on."""
+    denied_through: str | None = None
+    """The key that denied it on behalf of `denied_by`."""
     note: str | None = None
     """What the person who denied it wrote for the agent."""
 
@@ -169,12 +186,18 @@ class Hold(Struct, frozen=True, kw_only=True):
     def whose(self) -> JsonObject:
         return {"run": self.run, "agent": self.agent, "user": self.user, "tenant": self.tenant}
 
+    @property
+    def denier(self) -> str | None:
+        return self.denied_by and answerer_label(self.denied_by, self.denied_through)
+
     def owner_name(self, approver: Approver) -> str | None:
         """The name under which this is the approver's own call, if it is.
 
         An agent's name counts even beside a user's: a key that names no user answers in its agent's name.
+        Nor may an agent's own key answer for somebody else.
         """
-        return approver.name_among([self.user, self.agent, *self.delegators])
+        agents = [self.agent, *self.delegators]
+        return approver.name_among([self.user, *agents]) or (approver.through if approver.through in agents else None)
 
     def counts(self, approver: Approver, requirement: Requirement) -> bool:
         barred = approver.in_host or (not requirement.self_approval and self.owner_name(approver))
@@ -194,8 +217,9 @@ class Hold(Struct, frozen=True, kw_only=True):
 
     def approved_by(self, approver: Approver, lapses: float) -> "Hold":
         """Adds an approval, or raises HoldError. The hold stays pending until every requirement is met."""
-        approved = self.after("approve", approvers=(*self.approvers, approver), expires=lapses)
-        earlier = [name for each in self.approvers if not each.in_host for name in each.names]
+        kept = [each for each in self.approvers if not self._gives_way(each, approver)]
+        approved = self.after("approve", approvers=(*kept, approver), expires=lapses)
+        earlier = [name for each in kept if not each.in_host for name in each.names]
         if name := approver.name_among(earlier):
             raise HoldError(f"{name} has approved hold {self.id} already. It needs another person.")
         unmet = [requirement for requirement in self.requirements if not self.meets(requirement)]
@@ -204,6 +228,11 @@ class Hold(Struct, frozen=True, kw_only=True):
         if all(map(approved.meets, self.requirements)):
             return approved
         return structs.replace(self, approvers=approved.approvers)
+
+    def _gives_way(self, earlier: Approver, later: Approver) -> bool:
+        """Where a rule wants direct answers, a person's own takes the place of one that was given for them."""
+        is_wanted = not (later.is_passed_on or later.in_host or all(each.on_behalf for each in self.requirements))
+        return bool(is_wanted and earlier.through and later.name_among([earlier.name]))
 
     def takes_approval_of(self, approver: Approver) -> bool:
         """Whether the approver's approval would count. Anyone may deny."""
@@ -227,18 +256,27 @@ class Hold(Struct, frozen=True, kw_only=True):
                 "Otherwise it ends when the hold expires."
             )
         unanswered = {"approvers": (), "plan_approved": False, "denied_by": None, "denied_for": None, "note": None}
-        return self.after("undo", **unanswered, asked=False, expires=lapses)
+        return self.after("undo", **unanswered, denied_through=None, asked=False, expires=lapses)
 
     def _why_not(self, approver: Approver, requirement: Requirement) -> str:
         if approver.in_host:
             return "A form in the host does not count for that. Answer in the console, or with `onplan approve`."
         if not requirement.self_approval and (owner := self.owner_name(approver)):
             return f"The call is from {owner}'s own agent, so ask someone else."
+        if approver.is_passed_on and not requirement.on_behalf:
+            return "The rule takes no answer on a person's behalf. Answer in the console, or with a key of your own."
+        if approver.through:
+            return f"{approver.name} has no such group. Ask someone who has."
         if approver.stated_name:
             return f"A group counts for {approver.stated_name} only if it is in `groups=` and the key has it too."
         return (
             f"{approver.name} has no such group. Ask someone who has, or on the command line name yours with --group."
         )
+
+
+def answerer_label(name: str, through: str | None) -> str:
+    """Who answered, for people to read: the person, and the key that answered on their behalf."""
+    return f"{name} through {through}" if through else name
 
 
 def _same_person(one: str, other: str) -> bool:

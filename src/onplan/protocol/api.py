@@ -75,7 +75,10 @@ class _Request(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, om
 
 
 class Identity(_Request, frozen=True, kw_only=True):
-    """Who the program says it is. Each part that is given must be what its API key or access token says."""
+    """Who the program says it is. Each part that is given must be what its API key or access token says.
+
+    A key that acts on behalf of others may state any `tenant` and `groups`, within its own if it has any.
+    """
 
     agent: Name | None = None
     tenant: Name | None = None
@@ -247,6 +250,8 @@ class PinsReply(Struct):
 
 class RevocationRequest(_Request, frozen=True, kw_only=True):
     token: Annotated[str, _about("A token, its id, or a run's id.")]
+    user: Annotated[Name | None, _about("For a key that acts on behalf of others: it must be this user's.")] = None
+    identity: Identity | None = None
 
 
 class AnswerRequest(_Request, frozen=True, kw_only=True):
@@ -256,8 +261,8 @@ class AnswerRequest(_Request, frozen=True, kw_only=True):
     tool: bool = False
     always: Annotated[bool, _about("Also save the standing approval that the hold's `always` describes.")] = False
     reason: Annotated[str, Meta(max_length=MAX_NOTE_CHARS)] | None = None
-    by: Annotated[Name | None, _about("The person whose answer this is. It never counts for more than the key.")] = None
-    groups: Annotated[tuple[Name, ...], _about("That person's groups. Those count that the key has too.")] = ()
+    by: Annotated[Name | None, _about("The person who answers. It counts as theirs if the key acts on behalf.")] = None
+    groups: Annotated[tuple[Name, ...], _about("That person's groups, within the key's.")] = ()
     tenant: Annotated[Name | None, _about("The hold must be this tenant's.")] = None
 
 

@@ -48,7 +48,7 @@ class SessionView(Struct, frozen=True):
 
     stated: SessionState
     caller: Caller
-    """The identity that the program states. A gateway refuses it unless the API key says the same."""
+    """The identity that the program states. A gateway refuses it unless the API key says or allows it."""
     unstated: frozenset[str] = frozenset()
     """Which of `groups` and `scopes` the program left out, as opposed to stating that there are none."""
     plan: SignedPlan | None = None

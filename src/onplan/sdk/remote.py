@@ -145,7 +145,9 @@ class ProxyMode:
         return decision if self._enforce else observed(decision)
 
     async def revoke(self, token_or_id: str, by: Caller) -> None:
-        await self._gateway.post("/v1/revocations", api.RevocationRequest(token=token_or_id), list)
+        identity = api.Identity(tenant=by.tenant) if by.tenant else None
+        body = api.RevocationRequest(token=token_or_id, user=by.user, identity=identity)
+        await self._gateway.post("/v1/revocations", body, list)
 
     async def answer(self, answer: api.AnswerRequest) -> State:
         return (await self._gateway.post("/v1/answers", answer, api.HoldState)).state

@@ -43,7 +43,7 @@ def test_a_hold_is_announced_once_with_a_signature_and_a_link_and_no_argument(in
         "reason": "policy",
         "rule": "mail",
         "expires": installation.json("holds")[0]["expires"],
-        "needs": [{"groups": ["ops"], "quorum": 1, "self_approval": False}],
+        "needs": [{"groups": ["ops"], "quorum": 1, "self_approval": False, "on_behalf": True}],
         "approvers": [],
         "denied_by": None,
     }

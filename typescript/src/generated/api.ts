@@ -511,7 +511,7 @@ export interface paths {
         get?: never;
         put?: never;
         /**
-         * Approve or deny a held call, in the name and with the groups of the key or token.
+         * Approve or deny a held call, as the key or token, or as the person on whose behalf the key answers.
          * @description Needs a key with the role approver or admin, or an approver's access token.
          */
         post: operations["postAnswers"];
@@ -644,9 +644,9 @@ export interface components {
             /** @description Also save the standing approval that the hold's `always` describes. */
             always?: boolean;
             reason?: string | null;
-            /** @description The person whose answer this is. It never counts for more than the key. */
+            /** @description The person who answers. It counts as theirs if the key acts on behalf. */
             by?: string | null;
-            /** @description That person's groups. Those count that the key has too. */
+            /** @description That person's groups, within the key's. */
             groups?: string[];
             /** @description The hold must be this tenant's. */
             tenant?: string | null;
@@ -977,7 +977,7 @@ export interface components {
         };
         /**
          * Identity
-         * @description Who the program says it is. Each part that is given must be what its API key or access token says.
+         * @description Who the program says it is. Each part that is given must be what its API key or access token says. A key that acts on behalf of others may state any `tenant` and `groups`, within its own if it has any.
          */
         Identity: {
             agent?: string | null;
@@ -1327,7 +1327,7 @@ export interface components {
         };
         /**
          * Requirement
-         * @description Who must approve a hold: a rule's `approvers`, `quorum` and `self_approval`.
+         * @description Who must approve a hold: a rule's `approvers`, `quorum`, `self_approval` and `on_behalf`.
          */
         Requirement: {
             groups?: string[];
@@ -1335,6 +1335,8 @@ export interface components {
             quorum?: number;
             /** @description Default: true. */
             self_approval?: boolean;
+            /** @description Default: true. */
+            on_behalf?: boolean;
         };
         /**
          * Resource
@@ -1366,6 +1368,9 @@ export interface components {
         RevocationRequest: {
             /** @description A token, its id, or a run's id. */
             token: string;
+            /** @description For a key that acts on behalf of others: it must be this user's. */
+            user?: string | null;
+            identity?: components["schemas"]["Identity"] | null;
         };
         /** RunReply */
         RunReply: {

@@ -34,7 +34,7 @@ _TRAITS: dict[str, Callable[[Target, Caller], Iterable[str | None]]] = {
     "tenant": lambda _, caller: [caller.tenant],
 }
 _SELECTORS = (*_KINDS, "risk", *_TRAITS)
-_APPROVAL_KEYS = ("approvers", "quorum", "self_approval")
+_APPROVAL_KEYS = ("approvers", "quorum", "self_approval", "on_behalf")
 _KEYS = ("id", "effect", "enforce", "message", *_SELECTORS, "after", "args", "unless", "when", "over", *_APPROVAL_KEYS)
 _EFFECTS = ("allow", "hold", "block")
 _PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
@@ -88,7 +88,7 @@ class Rule:
                 "To make an exception for a label, add a `hold` or `block` rule with `after`."
             )
         if self.requirement and self.effect != "hold":
-            raise ValueError("`approvers`, `quorum` and `self_approval` need `effect: hold`.")
+            raise ValueError("`approvers`, `quorum`, `self_approval` and `on_behalf` need `effect: hold`.")
 
     @property
     def stops_a_mentioned_command(self) -> bool:
@@ -280,8 +280,9 @@ def read_rate(value: Json) -> Rate:
 def _requirement(written: JsonObject) -> Requirement | None:
     approvers, quorum = _read(written, "approvers", strings), _read(written, "quorum", _quorum)
     self_approval = _read(written, "self_approval", _flag) is not False
-    if approvers or quorum or not self_approval:
-        return Requirement(tuple(approvers or ()), quorum or 1, self_approval)
+    on_behalf = _read(written, "on_behalf", _flag) is not False
+    if approvers or quorum or not (self_approval and on_behalf):
+        return Requirement(tuple(approvers or ()), quorum or 1, self_approval, on_behalf)
     return None
 
 

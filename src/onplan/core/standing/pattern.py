@@ -77,6 +77,8 @@ class StandingApproval(Struct, frozen=True, kw_only=True):
     """The folder in which a host had started the gateway, if the call came that way."""
     hold: str
     by: str
+    through: str | None = None
+    """The key that answered on behalf of `by`."""
     granted: float
     last_used: float | None = None
     ended: float | None = None

@@ -28,7 +28,7 @@ Via = Literal["cli", "api", "console", "host", "sdk"]
 _REPORTED = (
     *("id", "state", "opened", "expires", "kind", "tool", "args", "agent", "user", "tenant", "delegators", "run"),
     *("plan", "reason", "rule", "message", "requirements", "approvers", "denied_by", "note", "folder"),
-    "replaced_by",
+    *("denied_through", "replaced_by"),
 )
 
 
@@ -138,7 +138,7 @@ class Answerer(msgspec.Struct, frozen=True):
         now = time.time()
         hold = successor(tx, find(tx, hold_id, now), now)
         require_its_tool(self.installation.config, tx, hold)
-        standing.save(self.installation, tx, hold, self.approver.name, self.via)
+        standing.save(self.installation, tx, hold, self.approver, self.via)
         return self.approve(tx, hold.id) if hold.state == "pending" else hold
 
     def deny(self, tx: Transaction, hold_id: str, note: str | None) -> Hold:
@@ -149,11 +149,13 @@ class Answerer(msgspec.Struct, frozen=True):
         lapses = now + self.installation.config.settings.hold_ttl
         hold = successor(tx, find(tx, hold_id, now), now)
         by = {"denied_by": self.approver.name, "denied_for": self.approver.stated_name}
-        hold = hold.after("deny", **by, note=note, expires=lapses)
+        hold = hold.after("deny", **by, denied_through=self.approver.through, note=note, expires=lapses)
         if hold.kind == "plan" and hold.plan and tx.plans.flags(hold.plan):
             take_back(self.installation, tx, self.installation.plan_state(tx, hold.plan))
         for approval in tx.standing.of_hold(hold.id):  # the person has changed their mind
-            standing.revoke(self.installation, tx, approval.id, self.approver.name, self.via)
+            standing.revoke(
+                self.installation, tx, approval.id, self.approver.name, self.via, through=self.approver.through
+            )
         self._save(tx, hold, answer="deny", note=note)
         send_notices(self.installation, tx, hold, now)
         return hold
@@ -198,13 +200,17 @@ class Answerer(msgspec.Struct, frozen=True):
         tx.holds.save(hold)
         if self.approver.stated_name:
             details["detail"] = f"The program says that {self.approver.stated_name} gave this answer."
+        if self.approver.through:
+            details["through"] = self.approver.through
         about = {"hold_id": hold.id, "approval": hold.state, "by": self.approver.name, "via": self.via}
         self.installation.record(tx, "answer", tool=hold.tool, **hold.whose, **about, **details)
 
 
 def report(installation: Installation, tx: Transaction, hold: Hold, *, reveal: bool, with_steps: bool) -> JsonObject:
     shown: JsonObject = {name: msgspec.to_builtins(getattr(hold, name)) for name in _REPORTED}
-    shown["approvers"] = [{"name": a.name, "groups": a.groups, "in_host": a.in_host} for a in hold.approvers]
+    shown["approvers"] = [
+        {"name": a.name, "groups": a.groups, "in_host": a.in_host, "through": a.through} for a in hold.approvers
+    ]
     shown["opened"], shown["expires"] = iso_time(hold.opened), iso_time(hold.expires)
     if with_steps and hold.plan and (text := tx.plans.text(hold.plan)):
         shown |= {"goal": text.goal, "steps": installation.plan_state(tx, hold.plan).signed.plan.documents}

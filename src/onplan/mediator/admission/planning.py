@@ -135,19 +135,27 @@ def revoke(
     by: str,
     only: Caller | None = None,
     tenant: str | None = None,
+    *,
+    any_tenant: bool = False,
 ) -> list[str]:
     """Returns the ids of the tokens that are now revoked.
 
     With `only`, they must be that caller's, or below one. With `tenant`, they must be that tenant's.
+    With `any_tenant`, a caller who names no tenant acts for all of them.
     """
     flags = tx.plans.flags(token_or_run)
     agents = [plan.signed.claims.sub for plan in installation.lineage(tx, token_or_run)] if flags and only else []
 
     def may_revoke(run: Run) -> bool:
-        return (only is None or is_own(run, only, agents)) and tenant in (None, run.owner.tenant)
+        is_open = only is None or (run.is_open_to(only, agents) if any_tenant else is_own(run, only, agents))
+        return is_open and tenant in (None, run.owner.tenant)
 
-    run = run_names.find_any(tx, flags.run if flags else token_or_run, may_revoke)
-    if run is None:
+    if flags:  # by its id alone, since the caller may have a run with that id as its name
+        run = tx.runs.get(flags.run)
+    else:
+        own = tx.runs.get(run_names.id_for(token_or_run, only)) if only else None
+        run = own or run_names.find_any(tx, token_or_run, may_revoke)
+    if run is None or not may_revoke(run):
         raise OnplanError(f"No token or run has the id {quoted(token_or_run)}. `onplan audit list` shows both.")
     tx.runs.lock(run.id)
     tx.holds.lock(run.owner.key)  # also if it has none to end: another run may be giving one of its approvals back

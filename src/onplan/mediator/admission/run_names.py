@@ -1,8 +1,8 @@
 """A run's name belongs to its owner, so two owners can both have a run named `nightly`.
 
-Tokens, holds and records name a run by its id, which is unique. For a tenant's run, or where another owner has the
-name already, the id is `NAME@HASH`. Otherwise it is the name itself. The id of a deleted run is
-never given to a program again: it counts as a name, whose run has the id `NAME@HASH`.
+Tokens, holds and records name a run by its id, which is unique. For a tenant's run, that of a key which acts on behalf
+of others, or where another owner has the name already, the id is `NAME@HASH`. Otherwise it is the name itself. The id
+of a deleted run is never given to a program again: it counts as a name, whose run has the id `NAME@HASH`.
 """
 
 from collections.abc import Callable
@@ -42,13 +42,13 @@ def find_own(
     """The caller's run with this name or id. `any_tenant` is for a program that may leave its tenant unsaid."""
     if (run := tx.runs.get(name)) and is_open(run):
         return run
-    if (run := tx.runs.get(_id_for(name, caller))) and is_open(run):
+    if (run := tx.runs.get(id_for(name, caller))) and is_open(run):
         return run
     if caller.user is not None and not any_tenant:
         return None
     # A caller who leaves out its user may join a run that has one.
-    prefix = f"{name[:_STEM_CHARS]}@" if any_tenant else _id_for(name, caller)[:-8]
-    runs = [run for run in tx.runs.starting_with(prefix) if run.id == _id_for(name, run.owner) and is_open(run)]
+    prefix = f"{name[:_STEM_CHARS]}@" if any_tenant else id_for(name, caller)[:-8]
+    runs = [run for run in tx.runs.starting_with(prefix) if run.id == id_for(name, run.owner) and is_open(run)]
     if len(runs) > 1:
         raise invalid_token(f"several users or tenants have a run named {quoted(name)}", "Say whose it is.")
     return runs[0] if runs else None
@@ -57,12 +57,12 @@ def find_own(
 def id_for_new_run(tx: Transaction, name: str, caller: Caller) -> str:
     """A tenant's id never depends on which names are taken, so it tells nothing about other tenants."""
     is_plain = caller.tenant is None and not (_SUFFIX.search(name) or is_generated(name)) and tx.runs.get(name) is None
-    return name if is_plain else _id_for(name, caller)
+    return name if is_plain else id_for(name, caller)
 
 
 def likely_id(name: str, caller: Caller) -> str:
     """A guess at the id of the caller's run with this name or id."""
-    return name if caller.tenant is None or _SUFFIX.search(name) else _id_for(name, caller)
+    return name if caller.tenant is None or _SUFFIX.search(name) else id_for(name, caller)
 
 
 def find_any(tx: Transaction, name: str, is_visible: Callable[[Run], bool]) -> Run | None:
@@ -70,13 +70,13 @@ def find_any(tx: Transaction, name: str, is_visible: Callable[[Run], bool]) -> R
     if (run := tx.runs.get(name)) and is_visible(run):
         return run
     namesakes = tx.runs.starting_with(f"{name[:_STEM_CHARS]}@")
-    runs = [run for run in namesakes if run.id == _id_for(name, run.owner) and is_visible(run)]
+    runs = [run for run in namesakes if run.id == id_for(name, run.owner) and is_visible(run)]
     if len(runs) > 1:
         ids = "; ".join(f"{quoted(run.id)} of {run.owner.owner}" for run in runs[:_NAMESAKES_SHOWN])
         raise OnplanError(f"{len(runs)} runs are named {quoted(name)}. Give the id of one: {ids}.")
     return runs[0] if runs else None
 
 
-def _id_for(name: str, caller: Caller) -> str:
+def id_for(name: str, caller: Caller) -> str:
     """The user's part comes last, so that the runs of one agent and tenant can be found together."""
     return f"{name[:_STEM_CHARS]}@{digest([name, caller.tenant, caller.agent])[:8]}{digest([name, caller.key])[:8]}"

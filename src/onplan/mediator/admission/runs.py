@@ -59,6 +59,10 @@ class Scope(msgspec.Struct, frozen=True, kw_only=True):
     """True once its access token has expired. Unlike `credential_is_valid`, it never asks the database."""
     authenticated: bool = False
     """A gateway established the caller from its credential. A missing tenant then means none, not "any"."""
+    on_behalf: bool = False
+    """Its key acts for many users. A missing user then means none too, so that a guest joins nobody's run."""
+    group_limit: tuple[str, ...] = ()
+    """If there are any, the only groups that it may inherit from the run's owner."""
 
     @property
     def has_named_run(self) -> bool:
@@ -137,11 +141,10 @@ def _found_or_started(installation: Installation, tx: Transaction, scope: Scope,
     if returns and scope.plan:  # or whoever has an old token would become the run's owner
         raise invalid_token("the token's run has finished, and is no longer kept", "Start a new session.")
     if scope.has_named_run or (returns and not scope.tokenless):  # a gateway knows whose its own runs are
-        is_open = partial(is_own, caller=caller) if scope.authenticated else partial(Run.is_open_to, caller=caller)
         any_tenant = caller.tenant is None and not scope.authenticated
-        if run := run_names.find_own(tx, name, caller, is_open, any_tenant=any_tenant):
+        if run := run_names.find_own(tx, name, caller, partial(_may_join, scope), any_tenant=any_tenant):
             return run
-        name = run_names.id_for_new_run(tx, name, caller)
+        name = run_names.id_for(name, caller) if scope.on_behalf else run_names.id_for_new_run(tx, name, caller)
     origin: Origin = "host" if scope.tokenless else "untrusted" if scope.exposed or returns else "program"
     run = tx.runs.get(name) or tx.runs.start(name, caller, origin, now)
     if returns:  # a run that was stopped, revoked or labelled is never deleted, so only exposure can have been lost
@@ -150,17 +153,26 @@ def _found_or_started(installation: Installation, tx: Transaction, scope: Scope,
     return run
 
 
-def _joining(run: Run, scope: Scope) -> Caller:
-    owner, stated = run.owner, scope.caller
+def _may_join(scope: Scope, run: Run) -> bool:
+    stated = scope.caller
+    if scope.on_behalf and stated.user != run.owner.user:
+        return False
     # A token names its own agent, and the decision checks that.
     agents = [stated.agent] if scope.plan else []
-    if not (is_own(run, stated, agents) if scope.authenticated else run.is_open_to(stated, agents)):
+    return is_own(run, stated, agents) if scope.authenticated else run.is_open_to(stated, agents)
+
+
+def _joining(run: Run, scope: Scope) -> Caller:
+    owner, stated, limit = run.owner, scope.caller, scope.group_limit
+    if not _may_join(scope, run):
         raise invalid_token("the run belongs to another agent, user or tenant", "Use a run of your own.")
     return Caller(
         stated.agent,
         stated.user or owner.user,
         stated.tenant or owner.tenant,
-        owner.groups if "groups" in scope.inherited else stated.groups,
+        tuple(each for each in owner.groups if not limit or each in limit)
+        if "groups" in scope.inherited
+        else stated.groups,
         owner.scopes if "scopes" in scope.inherited else stated.scopes,
     )
 

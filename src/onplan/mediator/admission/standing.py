@@ -5,7 +5,7 @@ import time
 from onplan.config import Config
 from onplan.core.call import Caller
 from onplan.core.errors import OnplanError
-from onplan.core.holds import Hold, HoldError
+from onplan.core.holds import Approver, Hold, HoldError
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_LISTED_HOLDS, MAX_STANDING_APPROVALS, STANDING_OFFER_SECONDS
 from onplan.core.standing.pattern import AMOUNT_RATE, Offer, StandingApproval, new_id
@@ -81,7 +81,7 @@ def answered_lately(tx: Transaction, now: float, tenant: str | None = None) -> l
     return list(found.values())
 
 
-def save(installation: Installation, tx: Transaction, hold: Hold, by: str, via: str) -> None:
+def save(installation: Installation, tx: Transaction, hold: Hold, by: Approver, via: str) -> None:
     """Saves each pattern that the hold offers, unless an approval covers it already. Raises HoldError."""
     now, caller = time.time(), _caller(hold)
     offer = offer_of(tx, hold, now)
@@ -100,11 +100,12 @@ def save(installation: Installation, tx: Transaction, hold: Hold, by: str, via: 
             tenant=hold.tenant,
             project=offer.project,
             hold=hold.id,
-            by=by,
+            by=by.name,
+            through=by.through,
             granted=now,
         )
         tx.standing.add(approval)
-        _record(installation, tx, approval, "granted", by, via)
+        _record(installation, tx, approval, "granted", by.name, via, by.through)
 
 
 def refusal(hold_id: str, state: str, why: str) -> str:
@@ -119,14 +120,21 @@ def covering_hold(tx: Transaction, hold: Hold, offer: Offer) -> list[str]:
 
 
 def revoke(
-    installation: Installation, tx: Transaction, approval_id: str, by: str, via: str, tenant: str | None = None
+    installation: Installation,
+    tx: Transaction,
+    approval_id: str,
+    by: str,
+    via: str,
+    tenant: str | None = None,
+    *,
+    through: str | None = None,
 ) -> StandingApproval:
     """Ends an approval. With `tenant`, another tenant's is reported as missing."""
     approval = tx.standing.get(approval_id) if approval_id.isprintable() else None
     if approval is None or approval.ended or tenant not in (None, approval.tenant):
         raise OnplanError(f"No standing approval {quoted(approval_id)} is in force. `onplan approvals` lists them.")
     tx.standing.end(approval.id, time.time())
-    _record(installation, tx, approval, "revoked", by, via)
+    _record(installation, tx, approval, "revoked", by, via, through)
     return approval
 
 
@@ -138,7 +146,7 @@ def report(approval: StandingApproval) -> JsonObject:
         "id": approval.id,
         "tool": approval.pattern.tool,
         "covers": described(approval.pattern, approval.caller, approval.project),
-        **{name: getattr(approval, name) for name in ("agent", "user", "tenant", "project", "hold", "by")},
+        **{name: getattr(approval, name) for name in ("agent", "user", "tenant", "project", "hold", "by", "through")},
         "folder": approval.pattern.folder,
         "granted": iso_time(approval.granted),
         "last_used": approval.last_used and iso_time(approval.last_used),
@@ -146,11 +154,18 @@ def report(approval: StandingApproval) -> JsonObject:
 
 
 def _record(
-    installation: Installation, tx: Transaction, approval: StandingApproval, event: str, by: str, via: str
+    installation: Installation,
+    tx: Transaction,
+    approval: StandingApproval,
+    event: str,
+    by: str,
+    via: str,
+    through: str | None,
 ) -> None:
     shown = report(approval)
     about = {name: shown[name] for name in ("tool", "agent", "user", "tenant")}
     about |= {"rule": approval.id, "hold_id": approval.hold, "detail": shown["covers"]}
+    about |= {"through": through} if through else {}
     installation.record(tx, "standing", event=event, **about, by=by, via=via)
 
 

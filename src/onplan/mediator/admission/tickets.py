@@ -124,13 +124,19 @@ def _supplied(admission: Admission) -> list[int] | None:
     return None if None in each else list({value for supplied in each for part in supplied or () for value in part})
 
 
-def unsealed(installation: Installation, text: object, purpose: Purpose, binding: str) -> Ticket | None:
+def opened(installation: Installation, text: object) -> Ticket | None:
+    """What a ticket says, whoever presents it. Only `unsealed` tells whether it may be used."""
     try:
         # A base64 decoder skips what follows the padding, so only the issued spelling is the ticket.
         if not isinstance(text, str) or urlsafe_b64encode(urlsafe_b64decode(text)).decode() != text:
             return None
-        ticket = msgspec.convert(messages.decode(installation.keys.tickets.decrypt(text)), Ticket)
+        return msgspec.convert(messages.decode(installation.keys.tickets.decrypt(text)), Ticket)
     except (BrokenSeal, ValueError):
+        return None
+
+
+def unsealed(installation: Installation, text: object, purpose: Purpose, binding: str) -> Ticket | None:
+    if (ticket := opened(installation, text)) is None:
         return None
     # A call that has run must not lose its outcome to a wrong clock, so `claim` judges the expiry of that ticket.
     is_current = purpose == "outcome" or time.time() < ticket.expires

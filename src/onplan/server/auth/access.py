@@ -9,13 +9,16 @@ from onplan.admin.credentials import ANONYMOUS
 from onplan.config.oidc import USER_CLAIM_FIX, Oidc, rule_comparing_names
 from onplan.core.call import Caller
 from onplan.core.rules.policy import Policy
+from onplan.core.structs import replace
 from onplan.mediator.state.installation import Installation
+from onplan.protocol.api import Identity
 from onplan.server.auth import oauth_metadata
 from onplan.server.auth.known_keys import KeyCheck, KnownKeys
 from onplan.server.auth.oidc.claims import why_no_agent, why_no_approver
 from onplan.server.auth.oidc.fetching import IssuerAway
 from onplan.server.auth.oidc.issuer import BadToken
 from onplan.server.auth.oidc.provider import Provider, Providers
+from onplan.server.auth.on_behalf import StatedCallers
 from onplan.server.rejected import Rejected
 from onplan.store.tables.api_keys import Role, hash_of
 
@@ -42,6 +45,8 @@ class Principal(msgspec.Struct, frozen=True):
     """The other names that an access token gives its user."""
     is_remembered: bool = False
     """The key has not been looked up for this request."""
+    on_behalf: Caller | None = None
+    """For a key that acts on behalf of others: its own identity, which bounds whom `caller` can be."""
 
 
 class Access:
@@ -51,6 +56,7 @@ class Access:
         self._installation = installation
         self._providers = providers
         self._keys = KnownKeys(installation.store)
+        self._stated = StatedCallers(installation)
 
     async def principal(
         self,
@@ -81,7 +87,16 @@ class Access:
             raise self._no_key(host, is_bearer=is_bearer)
         if key.role not in (role, "admin"):
             raise Rejected(403, f"This needs a key with the role {role}, and that key's role is {key.role}.")
-        return Principal(key_hash, key_hash, key.role, key.caller, KeyCheck(self._keys, key_hash), (), bool(remembered))
+        check, on_behalf = KeyCheck(self._keys, key_hash), key.caller if key.on_behalf else None
+        return Principal(key_hash, key_hash, key.role, key.caller, check, (), bool(remembered), on_behalf)
+
+    async def acting_for(
+        self, principal: Principal, body: object, user: str | None, identity: Identity | None
+    ) -> Principal:
+        """For a key that acts on behalf of others: the caller that its request states, with a quota of their own."""
+        caller = await self._stated.caller_of(principal.caller, body, user, identity)
+        is_itself = caller.key == principal.caller.key
+        return replace(principal, caller=caller, account=principal.id if is_itself else f"{principal.id} {caller.key}")
 
     async def confirm(self, principal: Principal, headers: Mapping[str, str]) -> None:
         """Raises Rejected if the principal's key was only remembered, and is revoked."""

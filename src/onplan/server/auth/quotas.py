@@ -35,11 +35,11 @@ class Quotas:
 
     @asynccontextmanager
     async def open_request(
-        self, account: str, *, is_relayed: bool = False, only_reads: bool = False
+        self, account: str, *, counts_rate: bool = True, only_reads: bool = False
     ) -> AsyncIterator[Callable[[int], None]]:
         """Counts a request while it is open. Yields the function that counts the bytes of its body.
 
-        The worker that relays a request has counted it towards the rate.
+        Without `counts_rate`, the worker that relayed it has counted it towards the rate, or its endpoint will.
         """
         usage, reserved = self._open[account], 0
         if usage.requests >= MAX_OPEN_REQUESTS:
@@ -54,17 +54,19 @@ class Quotas:
 
         usage.requests += 1
         try:
-            limit = self._installation.config.settings.rate_limit
-            if not is_relayed and (
-                seconds := await self._rate_limit.spend(account, _rate(limit), only_reads=only_reads)
-            ):
-                raise _too_many(f"This caller is past the `rate_limit` of {limit}", seconds)
+            if counts_rate:
+                await self.count_rate(account, only_reads=only_reads)
             yield reserve
         finally:
             usage.requests -= 1
             usage.bytes -= reserved
             if not usage.requests:
                 del self._open[account]
+
+    async def count_rate(self, account: str, *, only_reads: bool) -> None:
+        limit = self._installation.config.settings.rate_limit
+        if seconds := await self._rate_limit.spend(account, _rate(limit), only_reads=only_reads):
+            raise _too_many(f"This caller is past the `rate_limit` of {limit}", seconds)
 
     async def close(self) -> None:
         await self._rate_limit.close()

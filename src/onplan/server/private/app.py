@@ -14,6 +14,7 @@ from onplan.mediator.admission.request import Request
 from onplan.mediator.admission.runs import Scope, scope_of
 from onplan.protocol import api
 from onplan.server.auth.access import Access, Principal
+from onplan.server.auth.quotas import Quotas
 from onplan.server.gateway import Gateway
 from onplan.server.rejected import Rejected
 from onplan.server.web import api_endpoint, openapi
@@ -91,6 +92,7 @@ class PrivateApp:
         self.key = secrets.token_urlsafe(32)
         self._gateway = gateway
         self._access = Access(gateway.installation, gateway.providers)
+        self._quotas = Quotas(gateway.installation)
         self._parent = Principal("", "", "admin", client, lambda: True)
 
     async def __call__(self, scope: AsgiMessage, receive: AsgiReceive, send: AsgiSend) -> None:
@@ -101,7 +103,9 @@ class PrivateApp:
             raise Rejected(401, "This process serves only the program that started it.", {"www-authenticate": "Bearer"})
         route = request.method, request.path
         if handler := _HANDLERS.get(route):
-            await api_endpoint.handle(self._gateway, self._access, request, self._parent, handler, lambda _: None)
+            await api_endpoint.handle(
+                self._gateway, self._access, self._quotas, request, self._parent, handler, lambda _: None
+            )
         elif route == ("GET", "/.well-known/jwks.json"):
             request.reply(200, self._gateway.installation.keys.plans.jwks())
         elif route == ("GET", "/v1/openapi.json"):

@@ -30,6 +30,7 @@ from onplan.mediator.servers import inventory
 from onplan.mediator.servers.sanitize import Screen, cleaned
 from onplan.protocol import api, guard_api
 from onplan.server.auth.access import Principal
+from onplan.server.auth.on_behalf import approver_of
 from onplan.server.client.parked_calls import ModernCall
 from onplan.server.client.sender import Sender
 from onplan.server.gateway import Gateway
@@ -59,7 +60,8 @@ class ApiContext:
     @property
     def sees_server_logs(self) -> bool:
         """A server's log is about everyone's calls."""
-        return self.principal.role == "admin" and not self.caller.tenant
+        is_for_a_user = self.principal.on_behalf and self.caller.user
+        return self.principal.role == "admin" and not (self.caller.tenant or is_for_a_user)
 
     def viewer(self) -> Caller:
         """Whom a listing is for."""
@@ -69,6 +71,10 @@ class ApiContext:
     def scope(self, body: api.SessionRequest) -> Scope:
         _require_agreement(self.caller, body.session.user, body.session.identity)
         scope = scope_of(self.mediator.installation, self.caller, body.session)
+        if key := self.principal.on_behalf:
+            keeps_groups = self.caller.user is not None and (body.session.identity or api.Identity()).groups is None
+            inherited = frozenset(["groups"] if keeps_groups else [])
+            scope = replace(scope, on_behalf=True, inherited=inherited, group_limit=key.groups)
         return Sender(self.caller, credential_is_valid=self.principal.credential_is_valid).bound(scope)
 
     async def request(self, body: api.CallRequest) -> Request:
@@ -251,11 +257,12 @@ async def refuse(context: ApiContext, body: api.RefusalRequest) -> Decision:
 
 async def revoke(context: ApiContext, body: api.RevocationRequest) -> list[str]:
     """Revoke a token and all that was delegated from it, or a whole run. An agent's key revokes only its own."""
-    installation, only = context.mediator.installation, None if context.principal.role == "admin" else context.caller
+    installation, caller, on_behalf = context.mediator.installation, context.caller, bool(context.principal.on_behalf)
+    only = None if context.principal.role == "admin" and not (on_behalf and caller.user) else caller
     target = planning.id_of(installation, body.token)
     return await installation.write_prepared(
-        context.caller.key,
-        lambda tx: planning.revoke(installation, tx, target, context.caller.agent, only, context.caller.tenant),
+        caller.key,
+        lambda tx: planning.revoke(installation, tx, target, caller.agent, only, caller.tenant, any_tenant=on_behalf),
         run=target,
     )
 
@@ -288,9 +295,12 @@ async def holds(context: ApiContext, body: None) -> list[api.WaitingHold]:
 
 
 async def answer(context: ApiContext, body: api.AnswerRequest) -> api.Hold:
-    """Approve or deny a held call, in the name and with the groups of the key or token."""
+    """Approve or deny a held call, as the key or token, or as the person on whose behalf the key answers."""
     installation, caller = context.mediator.installation, context.caller
-    approver = Approver.of(caller, context.principal.aliases).speaking_for(body.by, body.groups)
+    if key := context.principal.on_behalf:
+        approver = approver_of(key, body)
+    else:
+        approver = Approver.of(caller, context.principal.aliases).speaking_for(body.by, body.groups)
 
     def work(tx: Transaction) -> JsonObject:
         now = time.time()

@@ -6,11 +6,20 @@ import msgspec
 
 from onplan.admin.credentials import ANONYMOUS
 from onplan.core import jsonvalue
-from onplan.core.errors import ApprovalRequired, InvalidPlan, OnplanError, Refused, StoreError, UpstreamError
+from onplan.core.errors import (
+    ApprovalRequired,
+    ConfigError,
+    InvalidPlan,
+    OnplanError,
+    Refused,
+    StoreError,
+    UpstreamError,
+)
 from onplan.core.jsonvalue import Json
 from onplan.core.limits import MAX_REQUEST_BYTES
 from onplan.protocol import api, messages
 from onplan.server.auth.access import Access, Principal
+from onplan.server.auth.quotas import Quotas
 from onplan.server.gateway import Gateway
 from onplan.server.rejected import Rejected
 from onplan.server.web import openapi
@@ -24,7 +33,13 @@ _CHECKED_LATER = ("name", "args", "steps", "goal", "input_responses", "result", 
 
 
 async def handle(
-    gateway: Gateway, access: Access, request: HttpRequest, principal: Principal, handler: Handler, reserve: Reserve
+    gateway: Gateway,
+    access: Access,
+    quotas: Quotas,
+    request: HttpRequest,
+    principal: Principal,
+    handler: Handler,
+    reserve: Reserve,
 ) -> None:
     query = request.query
     try:
@@ -35,8 +50,15 @@ async def handle(
         stated = getattr(body, "capabilities", None) or jsonvalue.loads(query.get("capabilities", "{}"))
         capabilities = msgspec.convert(stated, api.Object)
         identity = msgspec.json.decode(query["identity"], type=api.Identity) if "identity" in query else None
+        if principal.on_behalf:
+            principal = await access.acting_for(principal, body, query.get("user"), identity)
+    except ConfigError as error:
+        raise Rejected(400, str(error)) from None
     except ValueError as error:
         raise Rejected(400, f"The request is refused: {str(error)[:500]}. See /v1/openapi.json.") from None
+    finally:
+        if principal.on_behalf:  # a request that names nobody, or is refused by now, counts for the key itself
+            await quotas.count_rate(principal.account, only_reads=request.method == "GET")
     if not isinstance(body, api.CallRequest) or body.request_state is not None:  # a later round is no new decision
         await access.confirm(principal, request.headers)
     if gateway.stopping.is_set() and request.path != OUTCOMES_PATH:

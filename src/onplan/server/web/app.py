@@ -23,6 +23,10 @@ from onplan.server.web.request import AsgiMessage, AsgiReceive, AsgiSend, Discon
 from onplan.telemetry import context, metrics
 
 _MCP_PATHS = ("/mcp", "/mcp/")
+_NO_USER_IN_MCP = (
+    "This key acts on behalf of others, and an MCP request cannot say for whom. Use it with an SDK or /v1, "
+    "or give this client a key or access token of its own."
+)
 _RPC_CODE_OF = {401: rpc.REFUSED, 403: rpc.REFUSED, 429: rpc.TOO_MANY, 503: rpc.UNAVAILABLE}
 
 
@@ -39,7 +43,8 @@ class App:
     """The ASGI application. With `pages_only`, it serves the console and nothing else.
 
     A request passes the check of Host and Origin, authentication and its caller's quota, in that order, before its
-    body is read. An unexpected error becomes a 500 that says nothing of the cause.
+    body is read. Only the rate of a key that acts on behalf of others waits for the body, which names the caller.
+    An unexpected error becomes a 500 that says nothing of the cause.
     """
 
     def __init__(self, gateway: Gateway, pages: Pages, *, pages_only: bool) -> None:
@@ -95,14 +100,19 @@ class App:
                 raise Rejected(404, "There is nothing here. The console is at /, and `onplan serve` offers MCP.")
         elif path in _MCP_PATHS:
             principal = await self._access.principal(headers, "agent", may_be_anonymous=True, may_be_a_call=True)
-            async with self._quotas.open_request(principal.account, is_relayed=request.is_relayed) as reserve:
+            if principal.on_behalf:
+                raise Rejected(403, _NO_USER_IN_MCP)
+            async with self._quotas.open_request(principal.account, counts_rate=not request.is_relayed) as reserve:
                 await self._mcp.handle(request, principal, reserve)
         elif route := ROUTES.get((method, path)):
             role, handler = route
             is_outcome, is_call = path == api_endpoint.OUTCOMES_PATH, path in api_endpoint.CALL_PATHS
             principal = await self._access.principal(headers, role, reports_outcome=is_outcome, may_be_a_call=is_call)
-            async with self._quotas.open_request(principal.account, only_reads=method == "GET") as reserve:
-                await api_endpoint.handle(self._gateway, self._access, request, principal, handler, reserve)
+            quotas, is_one_caller = self._quotas, principal.on_behalf is None
+            async with quotas.open_request(
+                principal.account, counts_rate=is_one_caller, only_reads=method == "GET"
+            ) as reserve:
+                await api_endpoint.handle(self._gateway, self._access, quotas, request, principal, handler, reserve)
         elif (method, path) == ("GET", "/v1/openapi.json"):
             request.reply(200, openapi.description())
         elif (method, path) == ("GET", "/.well-known/jwks.json"):

@@ -10,7 +10,9 @@ from onplan.store.tables.records import UNREADABLE, Record
 
 _FIELDS = tuple(name for name in FILTERS if name != "incomplete")
 _filtered = attrgetter(*("verdict" if name == "action" else name for name in _FIELDS))
-_worded = attrgetter(*_FIELDS, "rule", "plan", "goal", "folder", "error_class", "event", "detail", "by", "note")
+_worded = attrgetter(
+    *_FIELDS, "rule", "plan", "goal", "folder", "error_class", "event", "detail", "by", "through", "note"
+)
 _FAILED = "failed"
 
 

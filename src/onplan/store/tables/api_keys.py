@@ -22,6 +22,8 @@ class ApiKey(msgspec.Struct, frozen=True):
     caller: Caller
     """Who the key's holder acts as. `caller.agent` is also the key's name."""
     created: float
+    on_behalf: bool = False
+    """Its holder may state whom it acts for, within the tenant and groups of `caller`."""
 
     @property
     def approver(self) -> Approver:

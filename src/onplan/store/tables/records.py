@@ -8,7 +8,7 @@ import msgspec
 
 from onplan.core.call import Kind, Risk
 from onplan.core.decision import Reason, Unenforced
-from onplan.core.holds import Approver
+from onplan.core.holds import Approver, answerer_label
 from onplan.core.jsonvalue import Json
 from onplan.store.tables.log import Log, LogEntry
 
@@ -92,9 +92,15 @@ class Record(msgspec.Struct, kw_only=True):
     approval: str | None = None
     whole_tool: bool = False
     by: str | None = None
+    through: str | None = None
+    """The key that answered on behalf of `by`."""
     note: str | None = None
     altered: bool = False
     """Its hash or seal is wrong. This is found out as it is read, and is no field of the stored record."""
+
+    @property
+    def answerer(self) -> str | None:
+        return self.by and answerer_label(self.by, self.through)
 
     @property
     def verdict(self) -> str | None:

@@ -64,7 +64,12 @@ def notice_of(hold: Hold, event: str, console_url: str, masker: Masker, now: flo
         "rule": hold.rule,
         "expires": iso_time(hold.expires),
         "needs": [
-            {"groups": list(need.groups), "quorum": need.quorum, "self_approval": need.self_approval}
+            {
+                "groups": list(need.groups),
+                "quorum": need.quorum,
+                "self_approval": need.self_approval,
+                "on_behalf": need.on_behalf,
+            }
             for need in hold.requirements
         ],
         "approvers": [masked(approver.name) for approver in hold.approvers],
