@@ -8,8 +8,9 @@ import {
   MAX_PLAN_BYTES,
   TOOL_FORMATS,
 } from "./generated/constants.js";
-import { BadJson, isObject, type Json, parseStrictly, snapshot } from "./json.js";
+import { BadJson, isObject, parseStrictly, snapshot } from "./json.js";
 import type { Caller, CallRequest, ToolFormat } from "./mode.js";
+import type { Wire } from "./wire.js";
 
 /** A tool's arguments, as an object or as the JSON text that a model wrote. */
 export type Arguments = object | string | null | undefined;
@@ -131,9 +132,15 @@ export function requestOf(
   }
 }
 
-export function planOf(steps: unknown, goal: unknown): { steps: Json; goal: Json } {
+type WrittenPlan = Pick<Wire["PlanRequest"], "steps" | "goal">;
+
+/** A copy of what the program wrote. Whoever decides checks its shape, and says what is wrong with it. */
+export function planOf(steps: unknown, goal: unknown): WrittenPlan {
   try {
-    return { steps: snapshot(steps ?? null, MAX_PLAN_BYTES), goal: snapshot(goal ?? null, MAX_PLAN_BYTES) };
+    return {
+      steps: snapshot(steps ?? null, MAX_PLAN_BYTES),
+      goal: snapshot(goal ?? null, MAX_PLAN_BYTES),
+    } as WrittenPlan;
   } catch (error) {
     throw error instanceof BadJson ? new InvalidPlan(`The plan is refused: ${error.message}.`) : error;
   }

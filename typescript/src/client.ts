@@ -314,10 +314,10 @@ function textOf(token: unknown): string {
   return token instanceof IntentToken ? token.jwt : typeof token === "string" ? wellFormed(token) : "";
 }
 
-function intentOf(intent: JsonObject): JsonObject {
+function intentOf(intent: JsonObject): Intent {
   try {
-    return snapshot(intent, MAX_PLAN_BYTES) as JsonObject;
+    return snapshot(intent, MAX_PLAN_BYTES) as Intent;
   } catch {
-    return {};
+    return {} as Intent;
   }
 }

@@ -121,8 +121,8 @@ export class ProxyMode implements Mode {
     return precheck(plan, this.#realNames.get(request.name) ?? request.name, request, this.#enforce);
   }
 
-  async revoke(_view: SessionView, token: string): Promise<void> {
-    await this.gateway.post("/v1/revocations", { token });
+  async revoke({ stated }: SessionView, token: string): Promise<void> {
+    await this.gateway.post("/v1/revocations", { token, user: stated.user, identity: stated.identity });
   }
 
   async answer(answer: Wire["AnswerRequest"]): Promise<HoldState> {
