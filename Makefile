@@ -14,7 +14,7 @@ export PATH := $(PATH):$(BIN)
 # The tests start thousands of processes, each of which would compile onplan anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-typescript typescript-types test-browser test-postgres test-hosts smoke chaos bench bench-replicas install-before bench-load conformance real-servers example-presidio node-22 bench-agentdojo bench-open-ended bench-detectors bench-log lint format lock clean
+.PHONY: demo test test-typescript typescript-types test-browser test-postgres test-hosts smoke chaos bench bench-replicas install-before bench-load conformance real-servers example-presidio example-slack node-22 bench-agentdojo bench-open-ended bench-detectors bench-log lint format lock clean
 
 demo: $(VENV)/.runtime
 	@"$(BIN)/onplan" demo
@@ -64,6 +64,9 @@ real-servers: $(VENV)/.dev node-22 .venv-real-servers/.ready $(NPM_PEERS)/node_m
 
 example-presidio: $(VENV)/.dev .venv-presidio/.ready
 	"$(BIN)/python" examples/presidio/demo.py .venv-presidio/bin/python $(ARGS)
+
+example-slack: $(VENV)/.dev .venv-slack/.ready
+	"$(BIN)/python" -m pytest tests/examples/slack_bot.py $(ARGS)
 
 # With BEFORE=commit, that commit of onplan is measured side by side.
 bench: $(VENV)/.dev .venv-mcp-proxy/.ready .venv-fastmcp/.ready install-before
@@ -115,6 +118,8 @@ lock: $(VENV)/.dev
 		$(REAL_SERVERS)/requirements.in -o $(REAL_SERVERS)/requirements.txt
 	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 		examples/presidio/requirements.in -o examples/presidio/requirements.txt
+	"$(BIN)/uv" pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		examples/slack/requirements.in -o examples/slack/requirements.txt
 
 clean:
 	rm -rf .venv* $(NPM_PEERS)/node_modules $(CONFORMANCE)/node_modules $(REAL_SERVERS)/node_modules \
@@ -156,8 +161,8 @@ $(VENV)/.dev: pyproject.toml requirements-dev.txt | $(VENV)/pyvenv.cfg
 	"$(BIN)/uv" pip install --quiet --only-binary :all: --python $(@D) --requirement $<
 	@touch $@
 
-# Presidio brings spaCy, so the example's scanner has an environment of its own.
-.venv-presidio/.ready: examples/presidio/requirements.txt | $(VENV)/.dev
+# An example that needs other libraries has an environment of its own.
+.venv-presidio/.ready .venv-slack/.ready: .venv-%/.ready: examples/%/requirements.txt | $(VENV)/.dev
 	"$(BIN)/uv" venv --quiet --clear --python "$(BIN)/python" $(@D)
 	"$(BIN)/uv" pip install --quiet --python $(@D) --requirement $<
 	@touch $@
