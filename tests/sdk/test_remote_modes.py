@@ -9,8 +9,8 @@ from functools import partial
 from pathlib import Path
 
 import jsonschema
-import openapi_spec_validator
 import jwt
+import openapi_spec_validator
 import pytest
 
 import onplan

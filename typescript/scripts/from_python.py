@@ -6,8 +6,6 @@ from typing import get_args
 from onplan.core import errors, limits
 from onplan.core.formats import ToolFormat
 from onplan.core.formats.tools import plan_tool_for
-from onplan.core.formats import ToolFormat
-from onplan.core.formats.tools import plan_tool_for
 from onplan.core.holds import MAX_NOTE_CHARS
 from onplan.core.plans.tokens import TOKEN_TYPE
 from onplan.core.version import __version__
