@@ -107,7 +107,8 @@ export function isNumber(value: unknown): value is number | bigint {
 }
 
 function hasToJson(value: unknown): value is { toJSON(): unknown } {
-  return typeof value === "object" && value !== null && "toJSON" in value && typeof value.toJSON === "function";
+  // A Buffer's JSON form is a list of numbers, which no server expects and no detector can read.
+  return isObject(value) && !ArrayBuffer.isView(value) && typeof (value.toJSON as unknown) === "function";
 }
 
 function narrowed(integer: bigint): number | bigint {

@@ -110,6 +110,10 @@ export class ProxyMode implements Mode {
   async admitFunction(view: SessionView, request: CallRequest): Promise<AdmittedFunction> {
     const body = { ...(await this.body(view, request)), via: true, pin: undefined };
     const admission = await this.gateway.post("/v1/admissions", body, { signal: request.signal, noTimeout: true });
+    if (!admission.ticket) {
+      const message = "The reply is not onplan's, so nothing was run. Check `url` and any proxy.";
+      throw new UpstreamError(message, { kind: "http_error", sent: false });
+    }
     return {
       args: (admission.args as JsonObject | null | undefined) ?? request.args,
       isScreened: Boolean(admission.checks_result || admission.redact?.length),
