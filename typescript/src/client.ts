@@ -1,3 +1,5 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
 import { randomBytes } from "node:crypto";
 import { fileURLToPath } from "node:url";
 import {
@@ -29,7 +31,7 @@ import { ProxyMode } from "./proxy-mode.js";
 import type { Result } from "./result.js";
 import { type PlanOptions, Session, SessionInternals } from "./session.js";
 import { type Intent, IntentToken, unverifiedClaims } from "./tokens.js";
-import type { ListOf, Wire } from "./wire.js";
+import type { ServerStatus, ToolDefinitions, Wire } from "./wire.js";
 
 export interface ClientOptions extends IdentityOptions, CallbackOptions {
   /** A config file, or its content. With neither this nor `url`, the default file is read. */
@@ -200,7 +202,9 @@ export class Client implements AsyncDisposable {
   }
 
   /** Tool definitions for a model. `servers()` lists those that are withheld, and why. */
-  async tools(options: { format?: ToolFormat | undefined } = {}): Promise<JsonObject[]> {
+  async tools<Format extends ToolFormat = "mcp">(
+    options: { format?: Format | undefined } = {},
+  ): Promise<ToolDefinitions[Format][]> {
     checkOptions("tools", options, ["format"]);
     return (await this.#unjoined()).tools(options);
   }
@@ -210,26 +214,30 @@ export class Client implements AsyncDisposable {
    *
    * With `strict`, it has a simpler schema, for the strict modes of OpenAI and Anthropic, and for Gemini.
    */
-  planTool(options: { format?: ToolFormat | undefined; strict?: boolean | undefined } = {}): JsonObject {
+  planTool<Format extends ToolFormat = "mcp">(
+    options: { format?: Format | undefined; strict?: boolean | undefined } = {},
+  ): ToolDefinitions[Format] {
     checkOptions("planTool", options, ["format", "strict"]);
     const forms = PLAN_TOOLS[checkedFormat(options.format)];
-    return structuredClone(checkedFlag("strict", options.strict) ? forms.strict : forms.plain) as unknown as JsonObject;
+    return structuredClone(
+      checkedFlag("strict", options.strict) ? forms.strict : forms.plain,
+    ) as ToolDefinitions[Format];
   }
 
-  prompts(): Promise<ListOf<"/v1/prompts">> {
+  prompts(): Promise<Wire["Prompt"][]> {
     return this.#listing("prompts");
   }
 
-  resources(): Promise<ListOf<"/v1/resources">> {
+  resources(): Promise<Wire["Resource"][]> {
     return this.#listing("resources");
   }
 
-  resourceTemplates(): Promise<ListOf<"/v1/templates">> {
+  resourceTemplates(): Promise<Wire["ResourceTemplate"][]> {
     return this.#listing("templates");
   }
 
   /** Each server's state, counts and withheld tools. */
-  servers(): Promise<ListOf<"/v1/servers">> {
+  servers(): Promise<ServerStatus[]> {
     return this.#listing("servers");
   }
 

@@ -21,15 +21,15 @@ import type { CallRequest, FieldsOf, HoldState, Mode, SessionPath, SessionView, 
 import { Result } from "./result.js";
 import { IntentToken, type SignedPlan } from "./tokens.js";
 import { warn } from "./warn.js";
-import type { ReplyOf, Wire } from "./wire.js";
+import type { Hold, ReplyOf, ToolDefinitions, Wire } from "./wire.js";
 
 export interface PlanOptions {
   /** What the plan is for, as approvers read it. */
   goal?: string | undefined;
 }
 
-export interface ToolsOptions {
-  format?: ToolFormat | undefined;
+export interface ToolsOptions<Format extends ToolFormat = ToolFormat> {
+  format?: Format | undefined;
   /** List only the tools that the current plan names. */
   planned?: boolean | undefined;
 }
@@ -222,7 +222,7 @@ export class Session {
   }
 
   /** The run's last 200 holds in any state, oldest first. */
-  holds(): Promise<ReplyOf<"/v1/runs/holds">> {
+  holds(): Promise<Hold[]> {
     return this.#own.post("/v1/runs/holds", {});
   }
 
@@ -234,12 +234,14 @@ export class Session {
   }
 
   /** Tool definitions for a model, as this session's identity sees them. */
-  async tools(options: ToolsOptions = {}): Promise<JsonObject[]> {
+  async tools<Format extends ToolFormat = "mcp">(
+    options: ToolsOptions<Format> = {},
+  ): Promise<ToolDefinitions[Format][]> {
     checkOptions("tools", options, ["format", "planned"]);
     const fields = { format: checkedFormat(options.format), planned: checkedFlag("planned", options.planned) };
     const { tools, warnings } = await this.#own.post("/v1/runs/tools", fields);
     warnings?.forEach(warn);
-    return tools as JsonObject[];
+    return tools as ToolDefinitions[Format][];
   }
 
   async #call(request: CallRequest): Promise<Result> {

@@ -10,7 +10,18 @@ type PathsWith<Method extends string> = {
 }[keyof paths];
 
 export type PostPath = PathsWith<"post">;
-export type GetPath = PathsWith<"get">;
 export type BodyOf<Path extends PostPath> = Content<paths[Path]["post"]["requestBody"]>;
 export type ReplyOf<Path extends PostPath> = Content<paths[Path]["post"]["responses"][200]>;
-export type ListOf<Path extends GetPath> = Content<paths[Path]["get"]["responses"][200]>;
+
+export type Hold = Wire["Hold"];
+export type ServerStatus = Wire["Server"];
+
+/** A tool's definition in each format. */
+export interface ToolDefinitions {
+  mcp: Wire["Tool"];
+  portable: Wire["Tool"];
+  openai: Wire["OpenaiTool"];
+  "openai-responses": Wire["OpenaiResponsesTool"];
+  anthropic: Wire["AnthropicTool"] & { input_schema: { type: "object" } };
+  gemini: Wire["GeminiTool"];
+}

@@ -1,12 +1,11 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
+import { execFile } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
+import { promisify } from "node:util";
 import { build } from "vite";
 import { afterAll, expect, test, vi } from "vitest";
 import { Client } from "../src/index.js";
-import { Installation, ONPLAN } from "./support/installation.js";
+import { Installation, ONPLAN, REPOSITORY } from "./support/installation.js";
 
 const installation = new Installation(() => ({ mcp_servers: {} }));
 const { folder, configFile: config } = installation;
@@ -72,23 +71,30 @@ test("once the process has died, nothing is sent to its address", async () => {
   });
 });
 
-test("a program that never closes its client exits, and the process ends with it", async () => {
-  const entry = fileURLToPath(new URL("../src/index.ts", import.meta.url));
-  const output = { entryFileNames: "onplan.mjs", chunkFileNames: "[name]-[hash].mjs" };
-  await build({ logLevel: "silent", build: { ssr: entry, outDir: join(folder, "built"), rollupOptions: { output } } });
+/** Builds a TypeScript program, and runs it with only the PATH to find `onplan` by. Returns all that is printed. */
+async function outputOf(name: string, code: string): Promise<string> {
+  const [entry, outDir] = [join(folder, `${name}.ts`), join(folder, name)];
+  writeFileSync(entry, code);
+  await build({
+    logLevel: "silent",
+    resolve: { alias: { onplan: join(REPOSITORY, "typescript/src/index.ts") } },
+    build: { ssr: entry, outDir, target: "node20", rollupOptions: { output: { entryFileNames: "main.mjs" } } },
+  });
   script("onplan", `"${ONPLAN}" "$@"; echo "ended with $?" >&2`);
+  const env = { ...installation.env, PATH: `${folder}:${process.env.PATH}`, ONPLAN_CONFIG: config };
+  const { stdout, stderr } = await promisify(execFile)(process.execPath, ["main.mjs"], { cwd: outDir, env });
+  return stdout + stderr;
+}
+
+test("a program that never closes its client exits, and the process ends with it", async () => {
   const code = `
-    import { Client } from "./built/onplan.mjs";
+    import { Client } from "onplan";
     const session = await new Client().session();
     console.log((await session.check("bank__pay")).reason);`;
-  const env = { ...installation.env, PATH: `${folder}:${process.env.PATH}`, ONPLAN_CONFIG: config };
-  const program = spawn(process.execPath, ["--input-type=module", "-e", code], { cwd: folder, env });
-  let printed = "";
-  for (const stream of [program.stdout, program.stderr]) {
-    stream.on("data", (data) => {
-      printed += data;
-    });
-  }
-  expect(await once(program, "close")).toEqual([0, null]);
-  expect(printed).toBe("not_in_plan\nended with 0\n");
+  expect(await outputOf("unclosed", code)).toBe("not_in_plan\nended with 0\n");
+});
+
+test("the example in docs/typescript.md runs", async () => {
+  const [, code] = /```ts\n(.*?)```/s.exec(readFileSync(join(REPOSITORY, "docs/typescript.md"), "utf8"));
+  expect(await outputOf("example", code)).toMatch(/^Paid 25\nA person must answer h_\w+\.\nended with 0\n$/);
 });
