@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import psycopg
 import pytest
 
 from tests.installation import eventually
@@ -34,6 +35,24 @@ def test_an_allowed_call_takes_at_most_four_round_trips(installation, proxy):
     # Housekeeping, or a new connection's sign-in, may fall within a call, but not within most of them.
     for name, each in counts.items():
         assert 2 <= sorted(each)[2] <= 4, (name, each)
+
+
+def test_an_outcome_checks_its_key_with_its_ticket(installation, proxy):
+    served, call = Served(installation), {"session": {"run": "job", "unplanned": "ask"}, "name": "app__read"}
+    key, counts = served.key("reader"), []
+    tickets = [served.http("POST", "/v1/admissions", call, key)[1]["ticket"] for _ in range(7)]
+
+    def report():
+        return served.http("POST", "/v1/outcomes", {"ticket": tickets.pop(), "status": "unknown"}, key)[0]
+
+    for _ in range(6):
+        with proxy.recording() as seen:
+            assert report() == 200
+        counts.append(round_trips(one for one in seen if not one.joins_the_tree))
+    assert sorted(counts)[2] <= 3, counts
+    with psycopg.connect(proxy.url, autocommit=True) as database:  # so that the gateway does not hear of it
+        database.execute("DELETE FROM api_keys")
+    assert (report(), len(installation.records("outcome"))) == (401, 6)
 
 
 def test_a_run_whose_transaction_is_stuck_delays_no_other_run(installation, proxy):

@@ -3,8 +3,8 @@
 import secrets
 import time
 from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Callable
 from decimal import Decimal
-from functools import partial
 from typing import Any, Literal
 
 import msgspec
@@ -79,17 +79,23 @@ class Ticket(msgspec.Struct, kw_only=True, array_like=True):
         padding = b" " * (_RECORD_CHARS - len(str(self.record)))
         return installation.keys.tickets.encrypt(messages.encode(msgspec.to_builtins(self)) + padding).decode()
 
-    async def claimed(self, installation: Installation, caller: str) -> Admission | None:
-        """As `claim`, in a transaction of its own. `caller` is the key of whoever presents it."""
+    async def claimed(
+        self, installation: Installation, caller: str, may_act: Callable[[], bool] = lambda: True
+    ) -> Admission | None:
+        """As `claim`, in a transaction of its own, which also asks `may_act`. `caller` is the presenter's key."""
 
         def reads(tx: Transaction) -> None:
+            may_act()
             tx.metadata.get("confirmed")
             tx.used_tickets.read_ahead(self.id)
             for plan_id in self.plan_ids:
                 tx.plans.flags(plan_id)
 
+        def work(tx: Transaction) -> Admission | None:
+            return self.claim(installation, tx) if may_act() else None
+
         run = self.record_fields["run"] or ""
-        return await installation.write_prepared(caller, partial(self.claim, installation), run=run, reads=reads)
+        return await installation.write_prepared(caller, work, run=run, reads=reads)
 
     def claim(self, installation: Installation, tx: Transaction) -> Admission | None:
         """None if it has been claimed before, or may have been."""

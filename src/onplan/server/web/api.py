@@ -203,7 +203,9 @@ async def report(context: ApiContext, body: api.OutcomeRequest) -> api.OutcomeRe
     """Say how an admitted call ended. A ticket is good once."""
     installation = context.mediator.installation
     ticket = unsealed(installation, body.ticket, "outcome", context.caller.key)
-    admission = await ticket.claimed(installation, context.caller.key) if ticket else None
+    # An access token may have expired since the admission, so only a key that was not looked up is checked again.
+    may_act = context.principal.credential_is_valid if context.principal.is_remembered else lambda: True
+    admission = await ticket.claimed(installation, context.caller.key, may_act) if ticket else None
     if admission is None:
         raise BadTicket("ticket")
     error = body.error.as_error() if body.error else None

@@ -27,7 +27,8 @@ from onplan.server.web.api import ApiContext, Handler
 from onplan.server.web.request import HttpRequest, Reserve
 
 OUTCOMES_PATH = "/v1/outcomes"
-CALL_PATHS = ("/v1/calls", "/v1/admissions")
+# Their own transaction checks the API key.
+CALL_PATHS = ("/v1/calls", "/v1/admissions", OUTCOMES_PATH)
 _STATUS_OF = {ApprovalRequired: 409, Refused: 403, InvalidPlan: 422, UpstreamError: 502, StoreError: 503}
 _CHECKED_LATER = ("name", "args", "steps", "goal", "input_responses", "result", "error", "error_text", "definitions")
 
@@ -59,9 +60,11 @@ async def handle(
     finally:
         if principal.on_behalf:  # a request that names nobody, or is refused by now, counts for the key itself
             await quotas.count_rate(principal.account, only_reads=request.method == "GET")
-    if not isinstance(body, api.CallRequest) or body.request_state is not None:  # a later round is no new decision
+    is_outcome = isinstance(body, api.OutcomeRequest)
+    is_new_call = isinstance(body, api.CallRequest) and body.request_state is None  # a later round is no new decision
+    if not (is_new_call or is_outcome):
         await access.confirm(principal, request.headers)
-    if gateway.stopping.is_set() and request.path != OUTCOMES_PATH:
+    if gateway.stopping.is_set() and not is_outcome:
         raise Rejected(503, "onplan is shutting down, and nothing was run. Try again.")
 
     # An approver calls no tools, so none of their own servers is started.
@@ -79,6 +82,8 @@ async def handle(
             return status, api.FailureReply(failure)
 
     status, reply = await request.unless_disconnected(gateway.spawn(work()))
+    if is_outcome and status == 400:  # the cause may be the key, and not the ticket
+        await access.confirm(principal, request.headers)
     request.reply(status, msgspec.to_builtins(reply))
 
 
