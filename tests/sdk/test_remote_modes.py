@@ -268,7 +268,7 @@ def test_the_api_does_what_its_description_says(installation):
 
     session = {"session": {"run": "job", "unplanned": "ask"}}
     call = {**session, "name": "app__send", "args": ANN}
-    assert api("/v1/runs", session) == (200, {"run": "job", "plan": None})
+    assert api("/v1/runs", session) == (200, {"run": "job", "plan": None, "enforce": True})
     assert api("/v1/plans", {**session, "steps": [{"tool": "nothing"}]})[0] == 422
     assert api("/v1/plans", {**session, "steps": [{"tool": "app__read"}]})[0] == 200
     planned = api("/v1/runs/tools", {**session, "format": "gemini", "planned": True})[1]

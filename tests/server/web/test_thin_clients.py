@@ -1,5 +1,6 @@
 """A client with none of onplan's logic: the walk-through of docs/http-api.md, raw definitions and raw outcomes."""
 
+import json
 import os
 import re
 import subprocess
@@ -82,10 +83,11 @@ def test_raw_outcomes_end_as_those_of_sdk_mode_do(installation):
         reply = v1("outcomes", {"ticket": admission["ticket"], "raw": "server", "status": "ok", **sent})[1] or sent
         recorded, session = last_outcome(), python.session(run=f"python{number}")
         session.start_plan(plan)
+        (installation.served / "reply.json").write_text(json.dumps(given))
         try:
-            assert reply == {"result": session.dispatch(tool, {"result": given}).raw}
+            assert reply == {"result": session.dispatch(tool, {}).raw}
         except onplan.UpstreamError as error:
-            assert (reply["error"]["kind"], reply["error"].get("code")) == (error.kind, error.code)  # noqa: PT017
+            assert (reply["error"]["kind"], reply["error"].get("code")) == (error.kind, error.code)
         assert CARD not in str(reply)
         assert (recorded, next_decision(run)) == (last_outcome(), next_decision(session.run))
         decisions.append(next_decision(run)[0])

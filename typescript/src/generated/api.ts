@@ -14,7 +14,7 @@ export interface paths {
          * Start or join a run, or mark it exposed.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postRuns"];
+        post: operations["runs"];
         delete?: never;
         options?: never;
         head?: never;
@@ -34,7 +34,7 @@ export interface paths {
          * Declare a plan, or delegate a part of one.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postPlans"];
+        post: operations["plans"];
         delete?: never;
         options?: never;
         head?: never;
@@ -54,7 +54,7 @@ export interface paths {
          * Declare a plan that was made from trusted input alone. It is vouched even in an exposed run.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postTasks"];
+        post: operations["tasks"];
         delete?: never;
         options?: never;
         head?: never;
@@ -74,7 +74,7 @@ export interface paths {
          * What a planner may know of a run.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postRunsConversation"];
+        post: operations["runsConversation"];
         delete?: never;
         options?: never;
         head?: never;
@@ -94,7 +94,7 @@ export interface paths {
          * Get a planner's prompt for a user's message, or start the task that the planner answered with.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postGuardTasks"];
+        post: operations["guardTasks"];
         delete?: never;
         options?: never;
         head?: never;
@@ -114,7 +114,7 @@ export interface paths {
          * What the acting model is told of the newest task.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postGuardInstructions"];
+        post: operations["guardInstructions"];
         delete?: never;
         options?: never;
         head?: never;
@@ -134,7 +134,7 @@ export interface paths {
          * Convert and check the steps that name the program's functions. It declares nothing.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postGuardPlans"];
+        post: operations["guardPlans"];
         delete?: never;
         options?: never;
         head?: never;
@@ -154,7 +154,7 @@ export interface paths {
          * Convert and check the arguments for one of the program's functions. It decides nothing.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postGuardArguments"];
+        post: operations["guardArguments"];
         delete?: never;
         options?: never;
         head?: never;
@@ -174,7 +174,7 @@ export interface paths {
          * The holds of the caller's own run, in any state.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postRunsHolds"];
+        post: operations["runsHolds"];
         delete?: never;
         options?: never;
         head?: never;
@@ -194,7 +194,7 @@ export interface paths {
          * Wait until one of the caller's own holds is no longer pending, or the time is up.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postRunsWaits"];
+        post: operations["runsWaits"];
         delete?: never;
         options?: never;
         head?: never;
@@ -214,7 +214,7 @@ export interface paths {
          * The tools in a model API's format: all that the session sees, or those that its plan names.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postRunsTools"];
+        post: operations["runsTools"];
         delete?: never;
         options?: never;
         head?: never;
@@ -234,7 +234,7 @@ export interface paths {
          * The definition of declare_plan, in a model API's format.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postPlanTool"];
+        post: operations["planTool"];
         delete?: never;
         options?: never;
         head?: never;
@@ -254,7 +254,7 @@ export interface paths {
          * Decide a call without running it or spending anything.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postChecks"];
+        post: operations["checks"];
         delete?: never;
         options?: never;
         head?: never;
@@ -274,7 +274,7 @@ export interface paths {
          * Decide a call, and run it on the gateway's connection to its server.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postCalls"];
+        post: operations["calls"];
         delete?: never;
         options?: never;
         head?: never;
@@ -294,7 +294,7 @@ export interface paths {
          * Decide, spend and record a call that the program runs by itself.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postAdmissions"];
+        post: operations["admissions"];
         delete?: never;
         options?: never;
         head?: never;
@@ -314,7 +314,7 @@ export interface paths {
          * Say how an admitted call ended. A ticket is good once.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postOutcomes"];
+        post: operations["outcomes"];
         delete?: never;
         options?: never;
         head?: never;
@@ -334,7 +334,7 @@ export interface paths {
          * Compute the pins of the definitions that a program's own servers list. Nothing is stored or accepted.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postPins"];
+        post: operations["pins"];
         delete?: never;
         options?: never;
         head?: never;
@@ -354,7 +354,7 @@ export interface paths {
          * Record a refusal that the program makes by itself. In observe mode, the reply says not to apply it.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postRefusals"];
+        post: operations["refusals"];
         delete?: never;
         options?: never;
         head?: never;
@@ -374,7 +374,7 @@ export interface paths {
          * Revoke a token and all that was delegated from it, or a whole run. An agent's key revokes only its own.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        post: operations["postRevocations"];
+        post: operations["revocations"];
         delete?: never;
         options?: never;
         head?: never;
@@ -392,7 +392,7 @@ export interface paths {
          * The tools, as this caller sees them.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        get: operations["getTools"];
+        get: operations["tools"];
         put?: never;
         post?: never;
         delete?: never;
@@ -412,7 +412,7 @@ export interface paths {
          * The prompts, as this caller sees them.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        get: operations["getPrompts"];
+        get: operations["prompts"];
         put?: never;
         post?: never;
         delete?: never;
@@ -432,7 +432,7 @@ export interface paths {
          * The resources, as this caller sees them.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        get: operations["getResources"];
+        get: operations["resources"];
         put?: never;
         post?: never;
         delete?: never;
@@ -452,7 +452,7 @@ export interface paths {
          * The templates, as this caller sees them.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        get: operations["getTemplates"];
+        get: operations["templates"];
         put?: never;
         post?: never;
         delete?: never;
@@ -472,7 +472,7 @@ export interface paths {
          * The servers, as this caller sees them.
          * @description Needs a key with the role agent or admin, or an agent's access token.
          */
-        get: operations["getServers"];
+        get: operations["servers"];
         put?: never;
         post?: never;
         delete?: never;
@@ -492,7 +492,7 @@ export interface paths {
          * The calls that wait for a person.
          * @description Needs a key with the role approver or admin, or an approver's access token.
          */
-        get: operations["getHolds"];
+        get: operations["holds"];
         put?: never;
         post?: never;
         delete?: never;
@@ -514,7 +514,7 @@ export interface paths {
          * Approve or deny a held call, as the key or token, or as the person on whose behalf the key answers.
          * @description Needs a key with the role approver or admin, or an approver's access token.
          */
-        post: operations["postAnswers"];
+        post: operations["answers"];
         delete?: never;
         options?: never;
         head?: never;
@@ -532,7 +532,7 @@ export interface paths {
          * The standing approvals that are in force.
          * @description Needs a key with the role approver or admin, or an approver's access token.
          */
-        get: operations["getApprovals"];
+        get: operations["approvals"];
         put?: never;
         post?: never;
         delete?: never;
@@ -554,7 +554,7 @@ export interface paths {
          * End a standing approval.
          * @description Needs a key with the role approver or admin, or an approver's access token.
          */
-        post: operations["postApprovalsRevocations"];
+        post: operations["approvalsRevocations"];
         delete?: never;
         options?: never;
         head?: never;
@@ -572,7 +572,7 @@ export interface paths {
          * The keys that verify tokens.
          * @description Needs no key.
          */
-        get: operations["getJwks"];
+        get: operations["jwks"];
         put?: never;
         post?: never;
         delete?: never;
@@ -592,7 +592,7 @@ export interface paths {
          * This description.
          * @description Needs no key.
          */
-        get: operations["getOpenapi"];
+        get: operations["openapi"];
         put?: never;
         post?: never;
         delete?: never;
@@ -678,7 +678,7 @@ export interface components {
             hold: string;
             by: string;
             /** @description The key that answered on that person's behalf. */
-            through?: string | null;
+            through: string | null;
             /** @description ISO 8601, in UTC. */
             granted: string;
             last_used: string | null;
@@ -697,7 +697,7 @@ export interface components {
             /** @description The answer came from the host's own prompt. */
             in_host: boolean;
             /** @description The key that answered on this person's behalf. */
-            through?: string | null;
+            through: string | null;
         };
         /** CallReply */
         CallReply: {
@@ -957,7 +957,7 @@ export interface components {
             approvers: components["schemas"]["Approver"][];
             denied_by: string | null;
             /** @description The key that denied it on that person's behalf. */
-            denied_through?: string | null;
+            denied_through: string | null;
             /** @description What the person who denied it wrote for the agent. */
             note: string | null;
             /** @description The hold that took its place when another plan was declared. */
@@ -1609,7 +1609,7 @@ export interface components {
             approvers: components["schemas"]["Approver"][];
             denied_by: string | null;
             /** @description The key that denied it on that person's behalf. */
-            denied_through?: string | null;
+            denied_through: string | null;
             /** @description What the person who denied it wrote for the agent. */
             note: string | null;
             /** @description The hold that took its place when another plan was declared. */
@@ -1763,7 +1763,7 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
-    postRuns: {
+    runs: {
         parameters: {
             query?: never;
             header?: never;
@@ -1797,7 +1797,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postPlans: {
+    plans: {
         parameters: {
             query?: never;
             header?: never;
@@ -1832,7 +1832,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postTasks: {
+    tasks: {
         parameters: {
             query?: never;
             header?: never;
@@ -1867,7 +1867,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postRunsConversation: {
+    runsConversation: {
         parameters: {
             query?: never;
             header?: never;
@@ -1901,7 +1901,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postGuardTasks: {
+    guardTasks: {
         parameters: {
             query?: never;
             header?: never;
@@ -1936,7 +1936,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postGuardInstructions: {
+    guardInstructions: {
         parameters: {
             query?: never;
             header?: never;
@@ -1970,7 +1970,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postGuardPlans: {
+    guardPlans: {
         parameters: {
             query?: never;
             header?: never;
@@ -2005,7 +2005,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postGuardArguments: {
+    guardArguments: {
         parameters: {
             query?: never;
             header?: never;
@@ -2039,7 +2039,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postRunsHolds: {
+    runsHolds: {
         parameters: {
             query?: never;
             header?: never;
@@ -2073,7 +2073,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postRunsWaits: {
+    runsWaits: {
         parameters: {
             query?: never;
             header?: never;
@@ -2107,7 +2107,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postRunsTools: {
+    runsTools: {
         parameters: {
             query?: never;
             header?: never;
@@ -2141,7 +2141,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postPlanTool: {
+    planTool: {
         parameters: {
             query?: never;
             header?: never;
@@ -2175,7 +2175,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postChecks: {
+    checks: {
         parameters: {
             query?: never;
             header?: {
@@ -2212,7 +2212,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postCalls: {
+    calls: {
         parameters: {
             query?: never;
             header?: {
@@ -2250,7 +2250,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postAdmissions: {
+    admissions: {
         parameters: {
             query?: never;
             header?: {
@@ -2288,7 +2288,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postOutcomes: {
+    outcomes: {
         parameters: {
             query?: never;
             header?: never;
@@ -2322,7 +2322,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postPins: {
+    pins: {
         parameters: {
             query?: never;
             header?: never;
@@ -2356,7 +2356,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postRefusals: {
+    refusals: {
         parameters: {
             query?: never;
             header?: never;
@@ -2390,7 +2390,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postRevocations: {
+    revocations: {
         parameters: {
             query?: never;
             header?: never;
@@ -2424,7 +2424,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    getTools: {
+    tools: {
         parameters: {
             query?: {
                 /** @description The user to list for, where the API key names none. */
@@ -2457,7 +2457,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    getPrompts: {
+    prompts: {
         parameters: {
             query?: {
                 /** @description The user to list for, where the API key names none. */
@@ -2490,7 +2490,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    getResources: {
+    resources: {
         parameters: {
             query?: {
                 /** @description The user to list for, where the API key names none. */
@@ -2523,7 +2523,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    getTemplates: {
+    templates: {
         parameters: {
             query?: {
                 /** @description The user to list for, where the API key names none. */
@@ -2556,7 +2556,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    getServers: {
+    servers: {
         parameters: {
             query?: {
                 /** @description The user to list for, where the API key names none. */
@@ -2589,7 +2589,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    getHolds: {
+    holds: {
         parameters: {
             query?: never;
             header?: never;
@@ -2615,7 +2615,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postAnswers: {
+    answers: {
         parameters: {
             query?: never;
             header?: never;
@@ -2648,7 +2648,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    getApprovals: {
+    approvals: {
         parameters: {
             query?: never;
             header?: never;
@@ -2674,7 +2674,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    postApprovalsRevocations: {
+    approvalsRevocations: {
         parameters: {
             query?: never;
             header?: never;
@@ -2707,7 +2707,7 @@ export interface operations {
             503: components["responses"]["Unavailable"];
         };
     };
-    getJwks: {
+    jwks: {
         parameters: {
             query?: never;
             header?: never;
@@ -2728,7 +2728,7 @@ export interface operations {
             403: components["responses"]["Forbidden"];
         };
     };
-    getOpenapi: {
+    openapi: {
         parameters: {
             query?: never;
             header?: never;

@@ -203,7 +203,7 @@ class Approver(_Shape, kw_only=True):
     name: str
     groups: list[str]
     in_host: Annotated[bool, _about("The answer came from the host's own prompt.")]
-    through: Annotated[str | None, _about("The key that answered on this person's behalf.")] = None
+    through: Annotated[str | None, _about("The key that answered on this person's behalf.")]
 
 
 class StandingOffer(_Shape):
@@ -243,7 +243,7 @@ class Hold(_Shape, kw_only=True):
     requirements: list[Requirement]
     approvers: Annotated[list[Approver], _about("Who has approved it so far.")]
     denied_by: str | None
-    denied_through: Annotated[str | None, _about("The key that denied it on that person's behalf.")] = None
+    denied_through: Annotated[str | None, _about("The key that denied it on that person's behalf.")]
     note: Annotated[str | None, _about("What the person who denied it wrote for the agent.")]
     replaced_by: Annotated[str | None, _about("The hold that took its place when another plan was declared.")]
 
@@ -299,7 +299,7 @@ class Approval(_Shape, kw_only=True):
     folder: str | None
     hold: str
     by: str
-    through: Annotated[str | None, _about("The key that answered on that person's behalf.")] = None
+    through: Annotated[str | None, _about("The key that answered on that person's behalf.")]
     granted: Time
     last_used: Time | None
     idle: Annotated[str | None, _about("Why it lets no call run, though it is in force.")] = None

@@ -60,8 +60,8 @@ def description() -> JsonObject:
     for place, ((method, path), (role, handler)) in enumerate(ROUTES.items()):
         body, reply = map(_for_generators, schemas[2 * place : 2 * place + 2])
         paths.setdefault(path, {})[method.lower()] = _operation(method, path, role, handler, body, reply)
-    paths["/.well-known/jwks.json"] = _public("getJwks", "The keys that verify tokens.", _named("Jwks"))
-    paths["/v1/openapi.json"] = _public("getOpenapi", "This description.", _for_generators({"type": "object"}))
+    paths["/.well-known/jwks.json"] = _public("jwks", "The keys that verify tokens.", _named("Jwks"))
+    paths["/v1/openapi.json"] = _public("openapi", "This description.", _for_generators({"type": "object"}))
     return {
         "openapi": "3.1.0",
         "info": {"title": "onplan", "version": __version__, "description": _ABOUT},
@@ -79,10 +79,10 @@ def description() -> JsonObject:
 def _operation(method: str, path: str, role: str, handler: Handler, body: JsonObject, reply: JsonObject) -> JsonObject:
     kind = types_of(handler)[0]
     summary, _, details = (inspect.getdoc(handler) or "").partition("\n\n")
-    words = path.removeprefix("/v1/").replace("-", "/").split("/")
+    first, *words = path.removeprefix("/v1/").replace("-", "/").split("/")
     statuses = [*_OF_EVERY_ROUTE]
     operation: JsonObject = {
-        "operationId": method.lower() + "".join(map(str.capitalize, words)),
+        "operationId": first + "".join(map(str.capitalize, words)),
         "summary": summary,
         "description": f"{details} Needs a key with the role {role} or admin, or an {role}'s access token.".strip(),
     }
