@@ -12,11 +12,11 @@ import { BadJson, isObject, parseStrictly, snapshot } from "./json.js";
 import type { Caller, CallRequest, ToolFormat } from "./mode.js";
 import type { Wire } from "./wire.js";
 
-/** A tool's arguments, as an object or as the JSON text that a model wrote. */
-export type Arguments = object | string | null | undefined;
+/** A tool's arguments, as an object or as the JSON text that a model wrote. Anything else is blocked. */
+export type Arguments = unknown;
 
-/** Steps or raw tool calls, or the arguments of `declare_plan` as an object or as JSON text. */
-export type Steps = readonly object[] | { steps: unknown; goal?: unknown } | string;
+/** Steps, raw tool calls, or a model's arguments of `declare_plan`, also as JSON text. Else it is an `InvalidPlan`. */
+export type Steps = unknown;
 
 export interface IdentityOptions {
   user?: string | undefined;

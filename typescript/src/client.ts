@@ -218,7 +218,7 @@ export class Client implements AsyncDisposable {
     options: { format?: Format | undefined; strict?: boolean | undefined } = {},
   ): ToolDefinitions[Format] {
     checkOptions("planTool", options, ["format", "strict"]);
-    const forms = PLAN_TOOLS[checkedFormat(options.format)];
+    const forms: Record<"plain" | "strict", unknown> = PLAN_TOOLS[checkedFormat(options.format)];
     return structuredClone(
       checkedFlag("strict", options.strict) ? forms.strict : forms.plain,
     ) as ToolDefinitions[Format];
