@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 
 import onplan
+from tests.core.api_rules import require_taken
+from tests.core.test_formats import ODD
 
 ROOT = Path(__file__).parents[2]
 READ = ("app__read", {"name": "invoice"})
@@ -197,3 +199,26 @@ def test_a_guard_takes_an_async_session(installation, bank, drive):
     session = client.session()
     assert drive(session, PLAN, [READ], [PAY, STEAL]).start() == []
     assert (bank.paid(), len(session.token.steps)) == ([("ann", 20)], 3)
+
+
+def test_a_model_is_offered_schemas_that_every_api_takes(installation):
+    from agents import Agent
+    from pydantic_ai import Agent as PydanticAgent
+    from pydantic_ai.messages import ModelResponse, TextPart
+    from pydantic_ai.models.function import FunctionModel
+
+    from onplan.integrations import langchain, openai_agents, pydantic_ai
+
+    installation.show(tools=[{"name": "echo", "inputSchema": ODD}])
+    session = installation.session()
+    expected = require_taken([installation.client().plan_tool("portable"), *session.tools("portable")], "portable")
+    agent = openai_agents.Guard(session).agent(Agent(name="clerk"))
+    assert {tool.name: tool.params_json_schema for tool in agent.tools} == expected
+    assert {tool.name: tool.args_schema for tool in langchain.Guard(session).tools} == expected
+
+    def model(messages, info):
+        assert {tool.name: tool.parameters_json_schema for tool in info.function_tools} == expected
+        return ModelResponse([TextPart("seen")])
+
+    guarded = PydanticAgent(FunctionModel(model), capabilities=[pydantic_ai.Guard(session)])
+    assert guarded.run_sync("Go").output == "seen"

@@ -146,6 +146,22 @@ def compare(folder, closed):
         if found := list(differences(direct, merged)):
             sys.exit("\n".join([f"Start {start} of onplan:", *found]))
         print(f"Start {start} of onplan: the same {total} tools of {len(real)} servers, in valid lists.", flush=True)
+    check_formats(merged)
+
+
+def check_formats(tools):
+    """Each tool must come out in each model API's format, by that API's rules, with all its arguments."""
+    sys.path.insert(0, str(ROOT))
+    from onplan.core.formats.tools import formatted
+    from tests.core.api_rules import FORMATS, require_taken
+
+    for api in FORMATS:
+        require_taken(formatted(tools, api).tools, api)
+        for tool in tools:
+            schema = require_taken(formatted([tool], api).tools, api)[tool["name"]]
+            if lost := tool["inputSchema"].get("properties", {}).keys() - schema["properties"].keys():
+                sys.exit(f"As {api!r}, {tool['name']} lacks {lost}.")
+    print(f"Each of them meets the rules of {', '.join(FORMATS)}.", flush=True)
 
 
 def bring_up_loopback():

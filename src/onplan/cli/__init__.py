@@ -14,7 +14,7 @@ import typer
 
 from onplan.cli import terminal
 from onplan.cli.options import ConfigOption
-from onplan.core.errors import OnplanError
+from onplan.core.errors import OnplanError, needs_wsl
 from onplan.core.version import __version__
 
 # Each command's module, and its function or group there.
@@ -48,10 +48,13 @@ def _show_version(wanted: bool) -> None:
 
 
 def _options(
+    context: typer.Context,
     config: ConfigOption = None,
     version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Print the version.")] = False,
 ) -> None:
     """Declares the options that may stand before a command's name. Their callbacks do the work."""
+    if sys.platform == "win32" and context.invoked_subcommand != "hook":  # a hook that fails lets its call run
+        raise needs_wsl(f"`onplan {context.invoked_subcommand}`")
 
 
 def build_app(wanted: str | None = None) -> typer.Typer:

@@ -3,9 +3,7 @@
 import os
 import select
 import sys
-import termios
 import time
-import tty
 from collections.abc import Callable
 
 from onplan.core.text.visible import visible
@@ -26,6 +24,9 @@ def discard_typing() -> bool:
 
     Returns whether the person is in the middle of a line, since the rest of that line is no answer either.
     """
+    import termios  # Windows lacks both, and `--help` loads this module there too
+    import tty
+
     time.sleep(_SETTLE_SECONDS)
     # A terminal hands over an unfinished line only outside its line mode.
     by_line, by_key = termios.tcgetattr(sys.stdin), termios.tcgetattr(sys.stdin)

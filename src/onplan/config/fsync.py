@@ -1,9 +1,12 @@
 """Waits until a file is on the disk itself, so that a loss of power does not undo a write."""
 
-import fcntl
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
+
+if sys.platform != "win32":
+    import fcntl
 
 
 def sync(path: Path) -> None:
@@ -11,7 +14,7 @@ def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         # On macOS, fsync leaves the data in the drive's cache. Some of its file systems refuse the full sync.
-        if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
+        if sys.platform != "win32" and (full_sync := getattr(fcntl, "F_FULLFSYNC", None)):
             with suppress(OSError):
                 fcntl.fcntl(descriptor, full_sync)
                 return

@@ -127,3 +127,11 @@ def refusal(decision: Decision) -> Refused:
 
 def invalid_token(why: str, advice: str = USE_A_NEW_TOKEN) -> InvalidToken:
     return InvalidToken(Cause("invalid_token", why, advice=advice).decision("block"))
+
+
+def needs_wsl(what: str) -> ConfigError:
+    """For all that does not run on Windows."""
+    return ConfigError(
+        f"{what} needs Linux or macOS. On Windows, install and run onplan in WSL (`wsl --install`). "
+        "A Windows program can use a gateway there, with Client(url=..., api_key=...)."
+    )

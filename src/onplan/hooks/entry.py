@@ -11,7 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
-from onplan.core.errors import UNRECORDED, OnplanError
+from onplan.core.errors import UNRECORDED, OnplanError, needs_wsl
 from onplan.core.structs import replace
 from onplan.hooks.events import DIALECTS, Answer, BadEvent, Event
 
@@ -25,8 +25,9 @@ def run(host: str, config: Path | None) -> NoReturn:
     def give_up(*_: object) -> None:
         _finish(event, _failure(event, f"it took more than {_DEADLINE_SECONDS} seconds"))
 
-    signal.signal(signal.SIGALRM, give_up)
-    signal.alarm(_DEADLINE_SECONDS)
+    if sys.platform != "win32":
+        signal.signal(signal.SIGALRM, give_up)
+        signal.alarm(_DEADLINE_SECONDS)
     try:
         event = Event.of(host, _read_input())
         answer = _answer(event, config) if event.moment else Answer()
@@ -51,6 +52,9 @@ def _read_input() -> object:
 
 
 def _answer(event: Event, config: Path | None) -> Answer:
+    if sys.platform == "win32":
+        raise needs_wsl("the hook")
+
     from onplan.hooks.gateway_calls import is_for_the_gateway
 
     if event.moment in ("after", "failed") and is_for_the_gateway(event):
@@ -98,7 +102,8 @@ def _about_an_unrecorded_result(event: Event) -> Answer:
 
 
 def _finish(event: Event, answer: Answer) -> NoReturn:
-    signal.alarm(0)
+    if sys.platform != "win32":
+        signal.alarm(0)
     sys.stdout.write(event.reply(answer))
     sys.stdout.flush()
     sys.stderr.flush()

@@ -4,6 +4,7 @@ import asyncio
 import atexit
 import math
 import os
+import sys
 import threading
 from collections.abc import Awaitable, Coroutine, Iterable, Mapping
 from concurrent.futures import Future
@@ -16,7 +17,7 @@ from msgspec import structs
 from onplan.config import Config, ConfigSource, load_config
 from onplan.core.call import checked_name, named_caller
 from onplan.core.decision import Decision
-from onplan.core.errors import ConfigError
+from onplan.core.errors import ConfigError, needs_wsl
 from onplan.core.formats import ToolFormat
 from onplan.core.formats.tools import formatted, plan_tool_for
 from onplan.core.holds import MAX_NOTE_CHARS, State
@@ -90,6 +91,8 @@ class BaseClient:
         self._trace = trace
         if url is None and api_key is not None:
             raise ConfigError("`api_key` is for a gateway. Give its `url` too, or leave the key out.")
+        if sys.platform == "win32" and (url is None or config is not None):
+            raise needs_wsl("A client with a config")
         self._gateway = None if url is None else GatewayApi(url, api_key)
         if isinstance(config, str | os.PathLike):
             checked_path("config", config)

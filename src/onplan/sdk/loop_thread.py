@@ -9,6 +9,7 @@ from concurrent.futures import CancelledError, Future
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from onplan.config import posix
 from onplan.core.errors import OnplanError
 from onplan.store import forking
 
@@ -126,4 +127,4 @@ def _pause_for_fork() -> None:
 
 
 # The hooks that are registered last run first, so the loops pause before the store closes its connections.
-os.register_at_fork(before=_pause_for_fork, after_in_parent=lambda: _fork.is_over.set(), after_in_child=_running.clear)
+posix.at_fork(before=_pause_for_fork, after_in_parent=lambda: _fork.is_over.set(), after_in_child=_running.clear)

@@ -1,13 +1,13 @@
 """Opens or sets up the state folder, which has the keys and the SQLite database. Only their owner can read them."""
 
 import errno
-import fcntl
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import IO
 
+from onplan.config import posix
 from onplan.config.fsync import sync
 from onplan.core.errors import ConfigError, StoreError
 from onplan.store.keyring import KeyRing, create_keys, owner_only
@@ -48,7 +48,7 @@ def folder_lock(folder: Path) -> Iterator[None]:
             try:
                 yield
             finally:
-                fcntl.flock(lock, fcntl.LOCK_UN)  # closing is not enough if a forked child has the file open too
+                posix.flock(lock, "release")  # closing is not enough if a forked child has the file open too
     except OSError as error:
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
         advice = "Free some space." if is_full else "Set `state_dir` to a folder you can write."
@@ -59,7 +59,7 @@ def _acquire(lock: IO[str]) -> None:
     deadline = time.monotonic() + _LOCK_WAIT_SECONDS
     while True:
         try:
-            return fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return posix.flock(lock, "exclusive")
         except BlockingIOError:
             if time.monotonic() >= deadline:
                 raise StoreError(

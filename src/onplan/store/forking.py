@@ -6,11 +6,12 @@ connection is unsafe too (https://sqlite.org/howtocorrupt.html). So the parent c
 and each opens again at its next transaction.
 """
 
-import os
 import threading
 from pathlib import Path
 from typing import Protocol
 from weakref import WeakSet
+
+from onplan.config import posix
 
 WAIT_SECONDS = 5
 """How long a fork waits for work in other threads to end."""
@@ -31,7 +32,7 @@ class _Connections:
     def __init__(self) -> None:
         self._inherited: set[Path] = set()
         self._start()
-        os.register_at_fork(before=self._before, after_in_parent=self._in_parent, after_in_child=self._in_child)
+        posix.at_fork(before=self._before, after_in_parent=self._in_parent, after_in_child=self._in_child)
 
     def _start(self) -> None:
         self._changed = threading.Condition()

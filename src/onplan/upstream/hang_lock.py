@@ -3,12 +3,12 @@
 That process holds a lock on a file beside the server's log. The lock ends with the process, so it is never stale.
 """
 
-import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from onplan.config import posix
 from onplan.upstream.stderr_log import file_name, make_folder
 
 _SUFFIX = ".hung"
@@ -17,12 +17,12 @@ _SUFFIX = ".hung"
 @contextmanager
 def held(log_file: Path) -> Iterator[None]:
     make_folder(log_file)
-    with os.fdopen(os.open(log_file.with_suffix(_SUFFIX), os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o600)) as file:
-        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    with os.fdopen(posix.open_no_follow(log_file.with_suffix(_SUFFIX), os.O_RDONLY | os.O_CREAT)) as file:
+        posix.flock(file, "shared")
         try:
             yield
         finally:
-            fcntl.flock(file, fcntl.LOCK_UN)  # closing is not enough if a forked child has the file open
+            posix.flock(file, "release")  # closing is not enough if a forked child has the file open
 
 
 def is_held(logs: Path, server: str) -> bool:
@@ -33,7 +33,7 @@ def is_held(logs: Path, server: str) -> bool:
 def _is_locked(path: Path) -> bool:
     with suppress(OSError), path.open() as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            posix.flock(file, "exclusive")
         except BlockingIOError:
             return True
     return False

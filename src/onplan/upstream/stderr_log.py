@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from onplan.config import posix
 from onplan.core.limits import MIB
 from onplan.core.text.masking import MASK, Masker
 from onplan.protocol.framing import LineSplitter
@@ -52,8 +53,8 @@ class StderrLog:
         with suppress(FileNotFoundError):
             if self.path.stat().st_size + len(data) > MAX_LOG_BYTES:
                 self.path.replace(self.path.with_suffix(".log.1"))
-        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW
-        with os.fdopen(os.open(self.path, flags, 0o600), "ab") as file:
+        flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+        with os.fdopen(posix.open_no_follow(self.path, flags), "ab") as file:
             file.write(data[-MAX_LOG_BYTES:])
 
 

@@ -1,12 +1,12 @@
 """A call's transaction: read the run, decide, record and spend, all before anything is forwarded."""
 
-import os
 import random
 from collections.abc import Iterable
 from functools import partial
 
 import msgspec
 
+from onplan.config import posix
 from onplan.core.decide import Ruling, decide
 from onplan.core.decision import Decision
 from onplan.core.decision_input import DecisionInput, PlanCoverage
@@ -31,7 +31,7 @@ from onplan.store.tables.runs import Run
 _CREDITS_RECORDED = 20
 # The source of request ids. They are no secret, and asking the kernel for each would cost a system call.
 _numbers = random.Random()
-os.register_at_fork(after_in_child=_numbers.seed)
+posix.at_fork(after_in_child=_numbers.seed)
 
 
 class Gate(msgspec.Struct):

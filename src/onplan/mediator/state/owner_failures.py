@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from onplan.config import Config
+from onplan.config import Config, posix
 from onplan.core.call import Owner
 from onplan.upstream.stderr_log import file_name, make_folder
 
@@ -38,7 +38,7 @@ def note(config: Config, server: str, owner: Owner, cause: str | None) -> None:
             return
         make_folder(file)
         failure = OwnerFailure(owner.tenant, owner.user, config.masker.mask(cause), time.time())
-        with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_NOFOLLOW, 0o600), "wb") as stream:
+        with os.fdopen(posix.open_no_follow(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC), "wb") as stream:
             stream.write(msgspec.json.encode(failure))
 
 

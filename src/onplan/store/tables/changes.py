@@ -4,10 +4,10 @@ A row says only where to look, and gives no authority. `store.change_feed` reads
 """
 
 import math
-import os
 import time
 from collections.abc import Callable
 
+from onplan.config import posix
 from onplan.store.cached_sql import CachedSql, Table
 
 KEPT_SECONDS = 600
@@ -68,7 +68,7 @@ def of_reply(idempotency_key: str) -> str:
 
 readers: set[Callable[[], None]] = set()
 """Each is called when this process has announced something, which it thus learns without the database's help."""
-os.register_at_fork(after_in_child=readers.clear)
+posix.at_fork(after_in_child=readers.clear)
 
 
 class Changes(Table):

@@ -1,7 +1,6 @@
 """One account's tokens on disk, and the lock that lets one process at a time change them."""
 
 import asyncio
-import fcntl
 import os
 import time
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from weakref import WeakSet
 
 import msgspec
 
+from onplan.config import posix
 from onplan.config.fsync import sync
 from onplan.core.text.masking import learn_secrets
 from onplan.upstream.oauth.account import Account
@@ -31,7 +31,7 @@ def _close_inherited_locks() -> None:
         handle.close()
 
 
-os.register_at_fork(after_in_child=_close_inherited_locks)
+posix.at_fork(after_in_child=_close_inherited_locks)
 
 
 class _Versioned(msgspec.Struct, frozen=True):
@@ -112,7 +112,7 @@ class TokenFile:
         deadline = time.monotonic() + _LOCK_WAIT_SECONDS
         while time.monotonic() < deadline:
             try:
-                return fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return posix.flock(handle, "exclusive")
             except BlockingIOError:
                 await asyncio.sleep(_LOCK_POLL_SECONDS)
         raise self.account.error("has its sign-in locked by another onplan process. Resume or end that process.")

@@ -2,11 +2,12 @@
 
 import asyncio
 import os
-import signal
 import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import Literal
 
+from onplan.config import posix
 from onplan.config.inherited_variables import is_inherited
 from onplan.upstream.transports.forks import keep_from_forks, no_fork
 
@@ -63,18 +64,18 @@ class ProcessGroup:
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(GRACE_SECONDS):
-                    self._signal(signal.SIGTERM)
+                    self._signal("SIGTERM")
                     # No event tells when the last member of a group has gone.
-                    while self._signal(0):
+                    while self._signal(None):
                         await asyncio.sleep(0.02)
         finally:
-            self._signal(signal.SIGKILL)
+            self._signal("SIGKILL")
 
-    def _signal(self, number: int) -> bool:
+    def _signal(self, name: Literal["SIGTERM", "SIGKILL"] | None) -> bool:
         """False once the group is empty. Its id may then be reused, so it is never signalled again."""
         if self._id is not None:
             try:
-                os.killpg(self._id, number)
+                posix.signal_group(self._id, name)
             except (ProcessLookupError, PermissionError):
                 self._id = None
         return self._id is not None

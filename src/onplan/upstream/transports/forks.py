@@ -8,6 +8,8 @@ import os
 import threading
 from contextlib import suppress
 
+from onplan.config import posix
+
 no_fork = threading.RLock()
 """Hold this lock from making a pipe until `keep_from_forks` has registered it."""
 
@@ -38,4 +40,4 @@ def _release_in_child() -> None:
     _pipes.clear()
 
 
-os.register_at_fork(before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=_release_in_child)
+posix.at_fork(before=no_fork.acquire, after_in_parent=no_fork.release, after_in_child=_release_in_child)
