@@ -37,21 +37,27 @@ __all__ = [
     "Planner",
     "PolicyBlocked",
     "Refused",
+    "RequireAttestation",
     "Result",
+    "SeenStore",
     "Session",
     "StoreError",
     "TokenExpired",
     "TokenRevoked",
     "UpstreamError",
     "__version__",
+    "verify_call",
 ]
 
 if TYPE_CHECKING:
+    from onplan.attestation import RequireAttestation, SeenStore, verify_call
     from onplan.sdk import AsyncClient, AsyncSession, Check, Client, IntentToken, PlannedTask, Planner, Result, Session
 else:
 
     def __getattr__(name: str) -> object:
         # Loaded on first use, so that a command which needs no client starts quickly.
+        if name in ("RequireAttestation", "SeenStore", "verify_call"):
+            return getattr(import_module("onplan.attestation"), name)
         if name in __all__:
             return getattr(import_module("onplan.sdk"), name)
         raise AttributeError(f"module 'onplan' has no attribute {name!r}")

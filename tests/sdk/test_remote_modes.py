@@ -238,7 +238,7 @@ def test_a_keyed_call_outlives_its_connection_and_the_gateway_and_is_its_caller_
 
 
 def test_the_api_does_what_its_description_says(installation):
-    served = Served(installation)
+    served = Served(installation.configure(app={"attest": True}))
     agent, approver = served.key("bot"), served.key("ada", "--role", "approver")
     described, seen = served.http("GET", "/v1/openapi.json")[1], set()
     openapi_spec_validator.validate(described)
@@ -286,7 +286,9 @@ def test_the_api_does_what_its_description_says(installation):
     assert api("/v1/runs/waits", {**session, "hold": hold, "timeout": 0}) == (200, {"state": "pending"})
     assert [api("/v1/answers", {"hold": hold, "answer": "approve"}, key)[0] for key in (agent, approver)] == [403, 200]
     assert [api("/v1/calls", call, **{"Idempotency-Key": "k"})[0] for _ in range(2)] == [200, 200]
-    ticket = api("/v1/admissions", {**session, "name": "app__read"})[1]["ticket"]
+    admitted = api("/v1/admissions", {**session, "name": "app__read"})[1]
+    ticket = admitted["ticket"]
+    assert api("/v1/attestations", {"ticket": ticket, "previous": admitted["attestation"]})[0] == 200
     assert [api("/v1/outcomes", {"ticket": ticket, "status": "ok"})[0] for _ in range(2)] == [200, 400]
     assert len(api("/v1/pins", {"definitions": [{"name": "read"}]})[1]["pins"]) == 1
     again = api("/v1/checks", call)[1]["hold_id"]

@@ -4,6 +4,7 @@ import json
 from typing import get_args
 
 from onplan.core import errors, limits
+from onplan.core.attestations import names
 from onplan.core.formats import ToolFormat
 from onplan.core.formats.tools import plan_tool_for
 from onplan.core.holds import MAX_NOTE_CHARS
@@ -13,6 +14,9 @@ from onplan.protocol.api import LONGEST_TTL
 from onplan.server.web import openapi
 
 LIMITS = (
+    "ATTESTATION_SKEW_SECONDS",
+    "ATTESTED_ROUND_SECONDS",
+    "MAX_ATTESTATION_CHARS",
     "MAX_ARGUMENT_BYTES",
     "MAX_DEPTH",
     "MAX_INPUT_ROUNDS",
@@ -28,6 +32,8 @@ LIMITS = (
 constants = {
     "VERSION": __version__,
     "TOKEN_TYPE": TOKEN_TYPE,
+    "ATTESTATION_TYPE": names.TYPE,
+    "ATTESTATION_KEY": names.META_KEY,
     "LONGEST_TTL": LONGEST_TTL,
     "MAX_NOTE_CHARS": MAX_NOTE_CHARS,
     **{name: getattr(limits, name) for name in LIMITS},

@@ -90,6 +90,13 @@ def revoke(name: KeyName, config: ConfigOption = None) -> None:
 
 
 @app.command()
+def jwks(config: ConfigOption = None) -> None:
+    """Print the public keys that verify intent tokens and attestations, as a JWKS."""
+    with open_installation(config) as installation:
+        print_json(installation.keys.plans.jwks())
+
+
+@app.command()
 def rotate(config: ConfigOption = None) -> None:
     """Sign with new keys from now on. Earlier tokens and checkpoints still verify."""
     with open_installation(config) as installation:

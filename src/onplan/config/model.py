@@ -121,6 +121,7 @@ class ServerConfig(ToolSource, frozen=True, kw_only=True):
     """None means off in the gateway, and on for a program that gives its client a sampling callback."""
     roots: bool | tuple[str, ...] | None = None
     """None means on, except in a gateway that other machines can reach."""
+    attest: bool = False
     shared: bool = False
     tenants: tuple[str, ...] | None = None
     """None means every caller, with a tenant or without."""

@@ -240,19 +240,19 @@ class Mediator:
         admission = await ticket.claimed(installation, scope.caller.key)
         if admission is None:
             raise BadTicket("requestState")
-        args = await self._readmit(scope, replace(request, pin=ticket.pin or None), entry, admission)
+        admission = await self._readmit(scope, replace(request, pin=ticket.pin or None), entry, admission)
         spans.note_target(
             incoming.span, METHOD_OF[request.kind], entry.target, entry.target.name, installation.config.masker
         )
-        return replace(admission, args=args), ticket
+        return admission, ticket
 
-    async def _readmit(self, scope: Scope, request: Request, entry: Entry, admission: Admission) -> JsonObject:
-        """Returns the arguments to send, or raises the refusal if a later round may not go on."""
+    async def _readmit(self, scope: Scope, request: Request, entry: Entry, admission: Admission) -> Admission:
+        """Returns the admission with the arguments to send, or raises the refusal if a later round may not go on."""
         incoming = ClientCall(self.server_set, scope, request, entry=entry)
         decision, call = await readmit(incoming, admission.plan_ids, admission.record_fields)
         if not decision.allowed:
             raise refusal(decision)
-        return call.args
+        return replace(admission, args=call.args, grounds=admission.grounds if decision.action == "allow" else None)
 
     async def _forward_and_settle(
         self, incoming: ClientCall, admission: Admission, context: CallContext, earlier: Ticket | None
@@ -272,7 +272,7 @@ class Mediator:
                 request = rounds.continuing(link, request, earlier)
             sent = request if admission.args is None else replace(request, args=admission.args)
             try:
-                reply = await forward(self.server_set, link, entry, sent, context, incoming.span)
+                reply = await forward(self.server_set, link, entry, sent, admission, context, incoming.span)
             except UpstreamError as error:
                 if (as_round := rounds.as_round(error, context)) is None:
                     raise

@@ -22,7 +22,7 @@ from onplan.mediator.admission.request import Request
 from onplan.mediator.admission.runs import Scope, enter, expose, identity
 from onplan.mediator.admission.tickets import BadTicket, Ticket, unsealed
 from onplan.mediator.client_call import ClientCall
-from onplan.mediator.forwarding import ask_server
+from onplan.mediator.forwarding import ask_server, attester
 from onplan.mediator.screening import screened
 from onplan.mediator.servers.call_context import CallContext
 from onplan.mediator.servers.link import ServerLink
@@ -121,16 +121,24 @@ async def task_request(
     if ticket is None:
         raise BadTicket("task")
     link = server_set.link_to(ticket.record_fields["server"])
+    entry, fields = server_set.catalogue.find("tool", ticket.record_fields["tool"]), ticket.record_fields
+    allowed = Decision("allow", "planned", "")
+    of_the_task = Admission(allowed, (), fields, enforces=ticket.enforces, grounds=ticket.grounds)
+
+    async def ask(method: str, params: JsonObject) -> Reply:
+        signs = attester(server_set, of_the_task, method, ticket.server_state or "", params.get("arguments"))
+        return await ask_server(
+            server_set, link, method, {**params, "taskId": ticket.server_state}, context, signs=signs
+        )
+
     if method == "tasks/update" and await installation.store.look(lambda tx: ticket.is_revoked(installation, tx)):
         decision = await _refuse_revoked(server_set, scope, ticket)
         with suppress(UpstreamError):
-            await ask_server(server_set, link, "tasks/cancel", {"taskId": ticket.server_state}, context)
+            await ask("tasks/cancel", {})
         raise refusal(decision)
-    sent = with_answers(link, {**params, "taskId": ticket.server_state})
-    entry, fields = server_set.catalogue.find("tool", ticket.record_fields["tool"]), ticket.record_fields
-    of_the_task = Admission(Decision("allow", "planned", ""), (), fields, enforces=ticket.enforces)
+    sent = with_answers(link, params)
     try:
-        result = (await ask_server(server_set, link, method, sent, context)).result
+        result = (await ask(method, sent)).result
     except UpstreamError as error:
         failed = await screened(Outcome.of_error(error), link.screen, of_the_task)
         await _give(installation, scope, entry.target, failed.given | context.given)
@@ -142,7 +150,7 @@ async def task_request(
         result = await _with_checked_questions(link, rest, context, None) | (_end_of_task(outcome) if outcome else {})
     except UpstreamError as error:
         if error.kind == "input_failed":
-            await ask_server(server_set, link, "tasks/cancel", {"taskId": ticket.server_state}, context)
+            await ask("tasks/cancel", {})
         outcome = await screened(Outcome.of_error(error), link.screen)
         rest = {key: value for key, value in result.items() if key not in ("result", "inputRequests")}
         result = context.pass_on(link.screen, rest)

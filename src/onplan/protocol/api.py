@@ -336,6 +336,15 @@ class AdmissionReply(Struct, kw_only=True):
     attestation: Annotated[str | None, _about("Send it as the call's `_meta['onplan/attestation']`.")] = None
 
 
+class AttestationRequest(_Request, frozen=True, kw_only=True):
+    ticket: Annotated[str, _about("The ticket of the call's admission.")]
+    previous: Annotated[str, _about("The attestation of the round that ended in `input_required`.")]
+
+
+class AttestationReply(Struct, kw_only=True):
+    attestation: str
+
+
 class PrivateStart(_Request, frozen=True, kw_only=True):
     """The line that a program writes to the stdin of `onplan private`."""
 

@@ -26,6 +26,7 @@ from onplan.protocol.definitions import repaired
 from onplan.protocol.revisions import METHOD_OF
 from onplan.telemetry import context
 from onplan.upstream import Listing, Trace, Upstream
+from onplan.upstream.interface import Attest
 from onplan.upstream.sandbox.off_limits import OffLimits
 
 _SANDBOX_EVENTS: Final = ("sandbox_refused", "sandbox_file_changed")
@@ -100,6 +101,10 @@ class DirectServers:
                     await server.upstream.ready()
                 if pin := server.pins.get((request.kind, request.name.removeprefix(f"{name}__"))):
                     return pin
+        if request.name.partition("__")[0] not in (*self._servers, *self.config.tool_groups):
+            # A server refuses an attestation that is older than its process, so it must be up before one is issued.
+            attested = (server.upstream.ready() for server in self._servers.values() if server.settings.attest)
+            await asyncio.gather(*attested, return_exceptions=True)
         return None
 
     def take_sandbox_events(self, name: str) -> tuple[SandboxEvent, ...]:
@@ -107,20 +112,21 @@ class DirectServers:
         events = server.unreported if (server := self._servers.get(name)) else deque()
         return tuple(events.popleft() for _ in range(len(events)))
 
-    async def call(self, request: Request, admission: AdmissionReply) -> Outcome:
+    async def call(self, request: Request, admission: AdmissionReply, attest: Attest | None) -> Outcome:
         """Sends the call, and returns its screened result or error."""
         server, own_name = self._servers.get(admission.server), admission.own_name
         if server is None:
             message = f"Server {admission.server!r} has `per`, or is not in this program's config. Use mode='proxy'."
             return Outcome.of_error(UpstreamError(message, admission.server, sent=False))
         # The gateway's config may redact more than this program's, and that holds for the server's questions too.
-        server.screen = screen = Screen.of(self.config, server.name).redacting(admission.redact)
+        screen = Screen.of(self.config, server.name).redacting(admission.redact)
+        server.screen = screen = replace(screen, is_attested=True) if attest or server.screen.is_attested else screen
 
         def still_as_decided() -> None:
             if request.kind != "resource" and server.pins.get((request.kind, own_name)) != admission.pin:
                 raise changed(request.name, server.name)
 
-        call = CallContext(peer=self._peer)
+        call = CallContext(peer=self._peer, attest=attest)
         try:
             reply = await server.upstream.request(
                 METHOD_OF[request.kind],

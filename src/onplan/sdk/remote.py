@@ -36,6 +36,7 @@ from onplan.sdk.callbacks import Callbacks
 from onplan.sdk.direct import DirectServers
 from onplan.sdk.gateway_api import GatewayApi
 from onplan.sdk.mode import Recorder, SessionView, identity_of
+from onplan.upstream.interface import Attest
 
 _POLL_STEP_SECONDS = 0.02
 _LONGEST_WAIT_SECONDS = 25
@@ -271,7 +272,7 @@ class SdkMode(ProxyMode):
             return admission.first_result
         began, outcome = time.monotonic(), Outcome("unknown", error_class="cancelled")
         try:
-            outcome = await self._servers.call(_as_admitted(request, admission), admission)
+            outcome = await self._servers.call(_as_admitted(request, admission), admission, self._attester(admission))
         finally:
             outcome = replace(outcome, seconds=time.monotonic() - began)
             events = self._servers.take_sandbox_events(admission.server)
@@ -279,6 +280,20 @@ class SdkMode(ProxyMode):
         if outcome.error:
             raise outcome.error
         return outcome.result or {}
+
+    def _attester(self, admission: api.AdmissionReply) -> Attest | None:
+        """The first round's attestation came with the admission. The gateway signs one for each later round."""
+        if admission.attestation is None:
+            return None
+        by_round = [admission.attestation]
+
+        async def attest(round_number: int) -> str:
+            if round_number == len(by_round):
+                body = api.AttestationRequest(ticket=admission.ticket, previous=by_round[-1])
+                by_round.append((await self._gateway.post("/v1/attestations", body, api.AttestationReply)).attestation)
+            return by_round[round_number]
+
+        return attest
 
     async def _body(self, view: SessionView, request: Request, wait: float = 0) -> api.CallRequest:
         return structs.replace(await super()._body(view, request, wait), pin=await self._servers.pin_of(request))

@@ -1,7 +1,7 @@
 """The types that pass between an `Upstream` and its owner."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Protocol
@@ -15,6 +15,8 @@ from onplan.protocol.messages import MISSING_CAPABILITY
 # (server name, "send" or "receive", message)
 Trace = Callable[[str, str, JsonObject], None]
 OnProgress = Callable[[JsonObject], None]
+# Takes the number of a round, from 0, and returns the attestation to send with it.
+Attest = Callable[[int], Awaitable[str]]
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,8 @@ class RequestOptions(msgspec.Struct, eq=False, kw_only=True):
     log_level: str | None = None
     one_round: bool = False
     """Return `input_required` and `task` results to the caller as they are."""
+    attest: Attest | None = None
+    """Called before each send, once the server is connected, since an attestation is short-lived and good once."""
     deadline: asyncio.Timeout | None = None
     """Set while the request runs, so that the handler can pause it while a person answers."""
 

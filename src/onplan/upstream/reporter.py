@@ -6,6 +6,7 @@ import secrets
 import time
 from dataclasses import dataclass
 
+from onplan.core.attestations.names import without_attestations
 from onplan.core.errors import UpstreamError, UpstreamFailure
 from onplan.core.jsonvalue import Json
 from onplan.core.text.masking import Masker
@@ -140,6 +141,6 @@ class Reporter:
             return
         try:
             for item in message if isinstance(message, list) else [message]:
-                self._trace(self.server, direction, item)
+                self._trace(self.server, direction, without_attestations(item))
         except Exception:  # noqa: BLE001 - as above
             _log.exception("A message could not be traced")

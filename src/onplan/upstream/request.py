@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
+from onplan.core.attestations.names import META_KEY
 from onplan.core.errors import UpstreamError
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_INPUT_ROUNDS
@@ -42,7 +43,7 @@ class UpstreamRequest(Struct):
     async def run(self, params: JsonObject) -> Reply:
         round_params, max_bytes = params, self.context.config.max_result_bytes
         for round_number in range(MAX_INPUT_ROUNDS + 1):
-            reply = await self._send(round_params, continues=round_number > 0 or "requestState" in params)
+            reply = await self._send(round_params, round_number)
             if reply.size > max_bytes:
                 raise self.context.reporter.too_large(self.method, max_bytes)
             result_type = reply.result.get("resultType", "complete") if reply.modern else "complete"
@@ -69,15 +70,18 @@ class UpstreamRequest(Struct):
             "Check that the callbacks give the answers that it asks for.",
         )
 
-    async def _send(self, params: JsonObject, continues: bool) -> Reply:
-        """Sends one round, and resends it only if it provably did not run. `continues` means a later round."""
-        resends = 0
+    async def _send(self, params: JsonObject, round_number: int) -> Reply:
+        """Sends one round, and resends it only if it provably did not run."""
+        resends, continues = 0, round_number > 0 or "requestState" in params
         while True:
             connection = await self.supervisor.ready()
             if connection.hangs.check_ended:
                 await connection.hangs.check_ended.wait()
                 continue
             self._check_supported(connection, continues)
+            if self.options and self.options.attest:
+                meta = {**messages.object_at(params, "_meta"), META_KEY: await self.options.attest(round_number)}
+                params = {**params, "_meta": meta}
             if self.before_send is not None:
                 self.before_send()
             sent_before, self.sent, self.connection = self.sent, True, connection

@@ -42,7 +42,7 @@ class Upstream:
         trace: Trace | None = None,
         is_shared: bool = False,
     ) -> None:
-        """`state_dir` holds the OAuth tokens; without it there is no OAuth. `trace` sees every message, unmasked.
+        """`state_dir` holds the OAuth tokens; without it there is no OAuth. `trace` sees every message, secrets too.
 
         A server with a sandbox needs `off_limits`.
         With `is_shared`, errors refer to the log instead of quoting the server's output, paths and addresses.

@@ -2,8 +2,13 @@
 
 export const VERSION = "0.1.0";
 export const TOKEN_TYPE = "onplan-intent-v1+jwt";
+export const ATTESTATION_TYPE = "onplan-call-v1+jwt";
+export const ATTESTATION_KEY = "onplan/attestation";
 export const LONGEST_TTL = 315360000;
 export const MAX_NOTE_CHARS = 2000;
+export const ATTESTATION_SKEW_SECONDS = 30;
+export const ATTESTED_ROUND_SECONDS = 3600;
+export const MAX_ATTESTATION_CHARS = 65536;
 export const MAX_ARGUMENT_BYTES = 33554432;
 export const MAX_DEPTH = 100;
 export const MAX_INPUT_ROUNDS = 16;

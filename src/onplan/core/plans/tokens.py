@@ -161,19 +161,25 @@ class PlanKeys(PlanVerifier):
 
     def __init__(self, issuer: str, keys: Sequence[Ed25519PrivateKey]) -> None:
         super().__init__([key.public_key() for key in keys], issuer)
-        self._own_name = issuer
+        self.issuer = issuer
         self._signing_key = keys[-1]
-        self._header = _Header("EdDSA", _jwk(keys[-1].public_key())["kid"], TOKEN_TYPE)
+        self._kid = _jwk(keys[-1].public_key())["kid"]
 
     def sign(
         self, plan: "Plan | UnsignedPlan", *, agent: str, run: str, issued: int, expires: int, parent: str | None = None
     ) -> SignedPlan:
         plan, leaves, tree = plan if isinstance(plan, UnsignedPlan) else UnsignedPlan.of(plan)
         plan_id = f"t_{secrets.token_hex(12)}"
-        claims = Claims(self._own_name, agent, plan_id, issued, expires, run, tree.root.hex(), tree.size, parent)
-        signed = ".".join(_encoded(jsonvalue.encoded(part)) for part in (self._header, claims))
-        token = f"{signed}.{_encoded(self._signing_key.sign(signed.encode()))}"
-        return SignedPlan(token, claims, leaves, tree, plan)
+        claims = Claims(self.issuer, agent, plan_id, issued, expires, run, tree.root.hex(), tree.size, parent)
+        return SignedPlan(self._jws(_Header("EdDSA", self._kid, TOKEN_TYPE), claims), claims, leaves, tree, plan)
+
+    def signed(self, typ: str, claims: JsonObject) -> str:
+        """A token of another type, which never passes as an intent token. Its header begins with `typ`."""
+        return self._jws({"typ": typ, "alg": "EdDSA", "kid": self._kid}, claims)
+
+    def _jws(self, header: object, claims: object) -> str:
+        signed = ".".join(_encoded(jsonvalue.encoded(part)) for part in (header, claims))
+        return f"{signed}.{_encoded(self._signing_key.sign(signed.encode()))}"
 
 
 def unverified_claims(token: str) -> Claims:

@@ -13,6 +13,14 @@ if TYPE_CHECKING:  # it loads asyncio, which a hook needs only for a call
     from onplan.mediator.state.hold_waiting import Wait
 
 
+class Grounds(msgspec.Struct, frozen=True, array_like=True):
+    """Why a call was allowed, as its attestations tell its server."""
+
+    reason: str
+    root: str | None
+    approvers: list[str]
+
+
 class Admission(msgspec.Struct, frozen=True):
     """A decision as it was stored, with all that is needed to send the call and to record how it ended."""
 
@@ -36,6 +44,8 @@ class Admission(msgspec.Struct, frozen=True):
     enforces: bool = True
     """False if the caller is in observe mode."""
     unenforced: tuple[Unenforced, ...] = ()
+    grounds: Grounds | None = None
+    """Set if the call is to be attested."""
 
     @property
     def run(self) -> str:

@@ -17,7 +17,7 @@ from onplan.core.jsonvalue import JsonObject
 from onplan.core.plans.matching import Unprepared
 from onplan.core.structs import replace
 from onplan.mediator.admission import approvals, carrying, holding, labelling, run_names
-from onplan.mediator.admission.admitted import Admission
+from onplan.mediator.admission.admitted import Admission, Grounds
 from onplan.mediator.admission.hold_expiry import end_unanswered
 from onplan.mediator.admission.ledger import RunLedger, rate_counter
 from onplan.mediator.admission.preparing import PreparedCall, remember_run
@@ -93,6 +93,7 @@ class Gate(msgspec.Struct):
             record,
             facts.enforce,
             ruling.unenforced,
+            self._grounds(ruling, hold) if spends else None,
         )
 
     def readmit(self, plan_ids: Iterable[str], record_fields: JsonObject) -> Decision:
@@ -173,6 +174,17 @@ class Gate(msgspec.Struct):
         if target.exposes and not run.exposed:
             expose(self.installation, tx, run, f"it was given the result of {target.name}")
         labelling.add_configured(self.installation, tx, run, target)
+
+    def _grounds(self, ruling: Ruling, hold: Hold | None) -> Grounds | None:
+        """None unless the server wants attestations, and the call would be allowed with everything enforced."""
+        server = self.installation.config.servers.get(self.prepared.call.target.server or "")
+        if not (server and server.attest and ruling.decision.action == "allow"):
+            return None
+        if any(each.action != "allow" for each in ruling.unenforced):
+            return None
+        root = ruling.credits[0].plan.claims.root if ruling.credits else None
+        approvers = hold.approvers if hold and hold.state == "approved" else ()
+        return Grounds(ruling.decision.reason, root, [approver.name for approver in approvers])
 
     def _record_fields(self, facts: DecisionInput) -> JsonObject:
         target, caller = facts.call.target, facts.caller

@@ -14,7 +14,7 @@ from onplan.core.decision import Decision
 from onplan.core.errors import OnplanError
 from onplan.core.plans.fitting import Fit
 from onplan.core.plans.spending import Spent
-from onplan.mediator.admission.admitted import Admission
+from onplan.mediator.admission.admitted import Admission, Grounds
 from onplan.mediator.state.installation import Installation
 from onplan.mediator.state.sampling_usage import SamplingUsage
 from onplan.protocol import messages
@@ -54,6 +54,7 @@ class Ticket(msgspec.Struct, kw_only=True, array_like=True):
     """What the call supplied in the free arguments of any step that it feeds. See `echoes.Supplied`."""
     record: int | None = None
     enforces: bool = True
+    grounds: Grounds | None = None
 
     @classmethod
     def of(cls, purpose: Purpose, binding: str, admission: Admission, began: float) -> "Ticket":
@@ -72,6 +73,7 @@ class Ticket(msgspec.Struct, kw_only=True, array_like=True):
             supplied=_supplied(admission),
             record=admission.record,
             enforces=admission.enforces,
+            grounds=admission.grounds,
         )
 
     def sealed(self, installation: Installation) -> str:
@@ -122,7 +124,7 @@ class Ticket(msgspec.Struct, kw_only=True, array_like=True):
             credits.append(Fit(signed, "fits", "", signed.plan.steps[position], Spent(1, sums), supplied))
         decision = Decision("allow", "planned", "", hold_id=self.hold)
         kept = (self.record_fields, self.plan, self.idempotency_key)
-        return Admission(decision, credits, *kept, record=self.record, enforces=self.enforces)
+        return Admission(decision, credits, *kept, record=self.record, enforces=self.enforces, grounds=self.grounds)
 
 
 def _supplied(admission: Admission) -> list[int] | None:

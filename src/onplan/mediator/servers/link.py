@@ -40,7 +40,7 @@ _READ_AT_EACH_CALL = {
     name: getattr(ServerConfig(), name)
     for name in (
         *("trust", "risk", "tools", "labels", "redact", "environment"),
-        *("timeout", "sampling", "shared", "tenants"),
+        *("timeout", "sampling", "attest", "shared", "tenants"),
     )
 }
 
@@ -214,7 +214,8 @@ class ServerLink:
     @property
     def screen(self) -> Screen:
         config = self._installation.config
-        return Screen(config, config.servers.get(self.name, self._config).redact)
+        settings = config.servers.get(self.name, self._config)
+        return Screen(config, settings.redact, is_attested=settings.attest)
 
     def answered(self, result: Json) -> None:
         self._installation.own_files.note_roots(self.name, result)

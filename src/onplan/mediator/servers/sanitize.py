@@ -6,11 +6,13 @@ from itertools import islice
 import msgspec
 
 from onplan.config import Config
+from onplan.core.attestations.names import without_attestations
 from onplan.core.detectors import SECRET
 from onplan.core.detectors.scan import scan
 from onplan.core.given import NOTHING, Given
 from onplan.core.jsonvalue import Json, JsonObject
 from onplan.core.limits import MAX_RUN_CREDENTIALS
+from onplan.core.structs import replace
 from onplan.core.text.redaction import map_text
 from onplan.core.values import credential_ends
 from onplan.protocol.messages import object_at
@@ -33,20 +35,25 @@ class Screen(msgspec.Struct, frozen=True):
     redact: tuple[str, ...] = ()
     is_hosts: bool = False
     """A host runs the tool, and may ignore a replacement. So its run counts as given what was masked too."""
+    is_attested: bool = False
+    """The server is sent attestations, and may echo one."""
 
     @classmethod
     def of(cls, config: Config, source: str | None) -> "Screen":
-        settings = config.servers.get(source or "") or config.tool_groups.get(source or "")
-        return cls(config, settings.redact if settings else ())
+        server = config.servers.get(source or "")
+        settings = server or config.tool_groups.get(source or "")
+        return cls(config, settings.redact if settings else (), is_attested=bool(server and server.attest))
 
     def redacting(self, kinds: tuple[str, ...]) -> "Screen":
-        return Screen(self.config, tuple(dict.fromkeys((*self.redact, *kinds)))) if kinds else self
+        return replace(self, redact=tuple(dict.fromkeys((*self.redact, *kinds)))) if kinds else self
 
     def apply(self, value: Json, *, is_quick: bool = False) -> tuple[Json, Given]:
         """The value with its masks, and what the detectors find in the rest of it."""
         # A host writes back the files that it reads, so nothing in them is masked unless the config asks for that.
         if self.config and (SECRET in self.redact or not self.is_hosts):
             value = cleaned(value, self.config)
+        if self.is_attested:
+            value = without_attestations(value)
         found = scan(value, self.redact, is_quick=is_quick)
         labels = sorted(found.labels if self.is_hosts else found.labels.difference(self.redact))
         if SECRET not in labels:
@@ -58,7 +65,9 @@ class Screen(msgspec.Struct, frozen=True):
 
     def masked(self, value: Json) -> Json:
         """For what belongs to no run."""
-        return self.apply(value, is_quick=True)[0] if self.redact or not self.config else cleaned(value, self.config)
+        if self.redact or self.is_attested or not self.config:
+            return self.apply(value, is_quick=True)[0]
+        return cleaned(value, self.config)
 
 
 def cleaned(value: Json, config: Config) -> Json:

@@ -23,12 +23,14 @@ from onplan.mediator.admission.outcomes import Outcome, settle
 from onplan.mediator.admission.request import Request
 from onplan.mediator.admission.runs import Scope, scope_of
 from onplan.mediator.admission.tickets import BadTicket, Ticket, unsealed
+from onplan.mediator.attesting import attest, attest_next_round
 from onplan.mediator.forwarding import is_complete
 from onplan.mediator.mediator import Declaring, Mediator, PlanOutcome
 from onplan.mediator.screening import has_checks, screened
 from onplan.mediator.servers import inventory
 from onplan.mediator.servers.sanitize import Screen, cleaned
 from onplan.protocol import api, guard_api
+from onplan.protocol.revisions import METHOD_OF
 from onplan.server.auth.access import Principal
 from onplan.server.auth.on_behalf import approver_of
 from onplan.server.client.parked_calls import ModernCall
@@ -186,7 +188,12 @@ async def admit(context: ApiContext, body: api.CallRequest) -> api.AdmissionRepl
         return api.AdmissionReply(first_result=admitted.result)
     entry, admission = admitted
     config = context.mediator.installation.config
-    checks_result = has_checks(config, admission)
+    checks_result, attestation = has_checks(config, admission), None
+    if body.via:  # a function stands in for the server
+        admission = replace(admission, grounds=None)
+    elif admission.grounds:
+        sent = (METHOD_OF[request.kind], entry.own_name, None if request.kind == "resource" else admission.args)
+        attestation = await attest(context.mediator.installation, admission.grounds, admission.record_fields, *sent)
     return api.AdmissionReply(
         ticket=Ticket.of("outcome", context.caller.key, admission, time.time()).sealed(context.mediator.installation),
         server=entry.target.server or "",
@@ -196,7 +203,15 @@ async def admit(context: ApiContext, body: api.CallRequest) -> api.AdmissionRepl
         checks_result=checks_result,
         redact=Screen.of(config, entry.target.server).redact,
         args=None if admission.args is request.args else admission.args,
+        attestation=attestation,
     )
+
+
+async def attest_round(context: ApiContext, body: api.AttestationRequest) -> api.AttestationReply:
+    """Get the attestation for the next round of an admitted call, whose server has asked for input."""
+    installation = context.mediator.installation
+    ticket = unsealed(installation, body.ticket, "outcome", context.caller.key)
+    return api.AttestationReply(attestation=await attest_next_round(installation, ticket, body.previous))
 
 
 async def report(context: ApiContext, body: api.OutcomeRequest) -> api.OutcomeReply:
@@ -225,6 +240,8 @@ async def report(context: ApiContext, body: api.OutcomeRequest) -> api.OutcomeRe
             installation.write_behind(record_sandbox_events, run=admission.run)
         screen = Screen.of(installation.config, admission.record_fields["server"])
         ended = raw_outcome.completed(told, body, admission) if body.raw else told
+        if admission.grounds and ended.status == "not_sent":  # no refund, since the program has the attestation
+            ended = replace(ended, status="unknown")
         if not raw_outcome.is_unseen(body):
             schema = await raw_outcome.output_schema(context.gateway, body, admission)
             ended = await screened(ended, screen, admission, schema)
@@ -392,6 +409,7 @@ ROUTES: dict[tuple[str, str], tuple[Role, Handler]] = {
     ("POST", "/v1/checks"): ("agent", check),
     ("POST", "/v1/calls"): ("agent", call),
     ("POST", "/v1/admissions"): ("agent", admit),
+    ("POST", "/v1/attestations"): ("agent", attest_round),
     ("POST", "/v1/outcomes"): ("agent", report),
     ("POST", "/v1/pins"): ("agent", pins),
     ("POST", "/v1/refusals"): ("agent", refuse),
