@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from msgspec import Struct
 
-from onplan.protocol.api import Name, Object, PlanReply, SessionRequest, Tool, _about, _Request, shaped
+from onplan.protocol.api import Name, Object, PlanReply, SessionRequest, Steps, Tool, _about, _Request, shaped
 
 
 class FunctionDefinition(_Request, frozen=True, kw_only=True, rename="camel"):
@@ -64,7 +64,7 @@ class GuardInstructions(Struct):
 class GuardPlan(Struct):
     """What to send to /v1/plans."""
 
-    steps: Any
+    steps: Steps
     goal: str | None
 
 

@@ -921,7 +921,10 @@ export interface components {
          * @description What to send to /v1/plans.
          */
         GuardPlan: {
-            steps: unknown;
+            /** @description A program's list of steps and of any model API's tool calls, or a model's plan, or either as JSON text. */
+            steps: (components["schemas"]["WrittenStep"] | {
+                [key: string]: unknown;
+            })[] | components["schemas"]["ModelPlan"] | string;
             goal: string | null;
         };
         /** GuardPlanRequest */
