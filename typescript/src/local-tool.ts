@@ -27,10 +27,11 @@ export async function runFunction(admitted: AdmittedFunction, via: (args: JsonOb
     throw new UpstreamError(`The function threw ${told.error_class}: ${reply.error_text}`, { kind: "withheld" });
   }
 
-  const ended = { status: "ok", seconds: seconds() } as const;
+  const ended = { raw: "function", status: "ok", seconds: seconds() } as const;
   const { copy, isWhole } = jsonForm(value);
   const result = typeof copy === "string" ? { content: [{ type: "text", text: copy }] } : { structuredContent: copy };
-  const reply = await admitted.record(copy === undefined ? ended : { ...ended, raw: "function", result });
+  // Without a result, the reply says that the value is withheld.
+  const reply = await admitted.record(copy === undefined ? ended : { ...ended, result });
   if (admitted.isScreened && !isWhole) throw new UpstreamError(NOT_JSON, { kind: "withheld" });
   requireGiven(reply);
   if (!reply.result) return value;
@@ -46,7 +47,7 @@ function textOf(reply: Wire["OutcomeReply"]): string {
   return new Result((reply.result ?? {}) as JsonObject).text;
 }
 
-/** As much of a value as JSON can show. The function has run, so no value is an error. */
+/** As much of a value as JSON can show. There is no copy of one that is too large, too deep or circular. */
 function jsonForm(value: unknown): { copy: Json | undefined; isWhole: boolean } {
   let isWhole = true;
   const inPlaceOf = (part: unknown) => {

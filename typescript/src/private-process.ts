@@ -15,18 +15,20 @@ const STOP_SECONDS = 30;
 const USAGE_ERROR = 2;
 const NAME_ANOTHER = "or name another with the `command` option or ONPLAN_COMMAND";
 
+type Child = ChildProcessByStdio<Socket, Socket, null>;
+
 export class PrivateProcess implements Endpoint {
   readonly title = "The private onplan process";
   readonly adviceIfDown = "See what it printed, and make a new client.";
-  readonly #child: ChildProcessByStdio<Socket, Socket, null>;
+  readonly #child: Child;
   readonly #ready: Promise<Address>;
   readonly #ended: Promise<void>;
   #hasEnded = false;
   #waiting = 0;
 
   constructor(command: string, start: Wire["PrivateStart"]) {
-    const child = spawn(command, ["private"], { stdio: ["pipe", "pipe", "inherit"], windowsHide: true });
-    this.#child = child as ChildProcessByStdio<Socket, Socket, null>;
+    const child = started(command);
+    this.#child = child;
     this.#ended = new Promise<void>((resolve) => child.on("exit", () => resolve()).on("error", () => resolve()));
     this.#ended.then(() => {
       this.#hasEnded = true;
@@ -35,7 +37,7 @@ export class PrivateProcess implements Endpoint {
     this.#ready.catch(() => child.stdin.end()); // the error is thrown by each use
     child.stdin.on("error", () => {}); // the handshake says why the process has gone
     child.stdin.write(`${stringify(start)}\n`);
-    this.#child.stdin.unref();
+    child.stdin.unref();
     this.#keepProgramAlive(false);
   }
 
@@ -75,12 +77,7 @@ export class PrivateProcess implements Endpoint {
     const line = await new Promise<string>((resolve, reject) => {
       const fail = (message: string) => reject(new ConfigError(message));
       createInterface({ input: this.#child.stdout }).once("line", resolve);
-      this.#child.on("error", ({ code }: NodeJS.ErrnoException) =>
-        fail(
-          `\`local\` mode needs onplan's Python package, and \`${command}\` cannot be started (${code}). ` +
-            `Install it so that \`onplan\` is on the PATH, ${NAME_ANOTHER}. Or give the \`url\` of a gateway.`,
-        ),
-      );
+      this.#child.on("error", (error) => reject(notStarted(command, error)));
       this.#child.on("close", (status, signal) =>
         fail(
           status === USAGE_ERROR
@@ -104,6 +101,22 @@ export class PrivateProcess implements Endpoint {
       throw new ConfigError(tooOld);
     return { url, apiKey: key };
   }
+}
+
+/** Node throws some failures to start at once, and emits the others later. */
+function started(command: string): Child {
+  try {
+    return spawn(command, ["private"], { stdio: ["pipe", "pipe", "inherit"], windowsHide: true }) as Child;
+  } catch (error) {
+    throw notStarted(command, error as Error);
+  }
+}
+
+function notStarted(command: string, { code }: NodeJS.ErrnoException): ConfigError {
+  return new ConfigError(
+    `\`local\` mode needs onplan's Python package, and \`${command}\` cannot be started (${code}). ` +
+      `Install it so that \`onplan\` is on the PATH, ${NAME_ANOTHER}. Or give the \`url\` of a gateway.`,
+  );
 }
 
 function objectIn(line: string): Record<string, unknown> {

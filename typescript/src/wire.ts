@@ -21,7 +21,7 @@ export interface ToolDefinitions {
   mcp: Wire["Tool"];
   portable: Wire["Tool"];
   openai: Wire["OpenaiTool"];
-  "openai-responses": Wire["OpenaiResponsesTool"];
+  "openai-responses": Wire["OpenaiResponsesTool"] & { strict: boolean };
   anthropic: Wire["AnthropicTool"] & { input_schema: { type: "object" } };
   gemini: Wire["GeminiTool"];
 }

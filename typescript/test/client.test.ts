@@ -178,6 +178,11 @@ describe.each(["local", "proxy"])("in %s mode", (mode) => {
     const masked = await failure(look(() => Promise.reject(new Error(`Declined: ${CARD}`))));
     expect([masked.kind, masked.message]).toEqual(["withheld", "The function threw Error: Declined: [redacted]"]);
     expect(inspect(masked)).not.toContain(CARD);
+    const loop = { orders: [] };
+    loop.orders.push(loop);
+    expect(await failure(session.dispatch("bank__get_file", {}, { via: () => loop }))).toMatchObject({
+      kind: "withheld",
+    });
     const unseen = [Buffer.from(CARD), new TextEncoder().encode(CARD), new Response(CARD), () => CARD];
     for (const value of unseen) {
       expect(await failure(look(() => ({ value })))).toMatchObject({ kind: "withheld", sent: true });
@@ -304,6 +309,7 @@ test("a wrong option is a ConfigError that names it", async () => {
     ["url", () => new onplan.Client({ url: "localhost:8750", apiKey })],
     ["url", () => new onplan.Client({ url: url.replace("//", "//ada:secret@"), apiKey })],
     ["config", () => new onplan.Client({ config: 7 })],
+    ["`command`", () => new onplan.Client({ command: join(installation.configFile, "onplan") })],
     ["roots", () => new onplan.Client({ url, apiKey, roots: "/srv" })],
     ["sampling", () => new onplan.Client({ url, apiKey, sampling: {} })],
     ["mode", () => new onplan.Client({ url, apiKey, mode: "local" })],
