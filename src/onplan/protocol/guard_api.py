@@ -1,10 +1,22 @@
 """The bodies of `/v1/guard`, which does a guard's work on plans and schemas for an adapter in another language."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Struct
 
-from onplan.protocol.api import Name, Object, PlanReply, SessionRequest, Steps, Tool, _about, _Request, shaped
+from onplan.protocol.api import (
+    Arguments,
+    Goal,
+    Name,
+    Object,
+    PlanReply,
+    SessionRequest,
+    Steps,
+    Tool,
+    _about,
+    _Request,
+    shaped,
+)
 
 
 class FunctionDefinition(_Request, frozen=True, kw_only=True, rename="camel"):
@@ -22,13 +34,13 @@ class GuardRequest(SessionRequest, frozen=True, kw_only=True):
 
 
 class GuardPlanRequest(GuardRequest, frozen=True, kw_only=True):
-    steps: Annotated[Any, _about("A program's list of steps, or a model's arguments of declare_plan.")]
-    goal: Any = None
+    steps: Steps
+    goal: Goal = None
 
 
 class GuardArgumentsRequest(GuardRequest, frozen=True, kw_only=True):
     name: Annotated[str, _about("The function's name, without its group.")]
-    args: Any = None
+    args: Arguments = None
 
 
 class PlannerRequest(GuardRequest, frozen=True, kw_only=True):

@@ -87,7 +87,8 @@ export class Run {
 
   /** Converts and checks the steps that name the program's functions, and declares the plan. */
   async declare(steps: unknown, goal?: string): Promise<IntentToken> {
-    const checked = await this.inner.post("/v1/guard/plans", { ...this.functions, steps, goal });
+    const written = steps as Wire["GuardPlanRequest"]["steps"]; // the gateway says what is wrong with it
+    const checked = await this.inner.post("/v1/guard/plans", { ...this.functions, steps: written, goal });
     return this.inner.adopt(await this.inner.post("/v1/plans", checked), false);
   }
 

@@ -907,7 +907,10 @@ export interface components {
             group?: string;
             /** @description The function's name, without its group. */
             name: string;
-            args?: unknown;
+            /** @description An object, or its JSON text. */
+            args?: {
+                [key: string]: unknown;
+            } | string | null;
         };
         /** GuardInstructions */
         GuardInstructions: {
@@ -934,9 +937,12 @@ export interface components {
             functions?: components["schemas"]["FunctionDefinition"][];
             /** @description The functions' entry under local_tools. Default: "local". */
             group?: string;
-            /** @description A program's list of steps, or a model's arguments of declare_plan. */
-            steps: unknown;
-            goal?: unknown;
+            /** @description A program's list of steps and of any model API's tool calls, or a model's plan, or either as JSON text. */
+            steps: (components["schemas"]["WrittenStep"] | {
+                [key: string]: unknown;
+            })[] | components["schemas"]["ModelPlan"] | string;
+            /** @description The task, in words. */
+            goal?: string | null;
         };
         /** GuardRequest */
         GuardRequest: {
