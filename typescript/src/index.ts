@@ -21,7 +21,7 @@ export type { Json, JsonObject } from "./json.js";
 export type { Jwks } from "./jws.js";
 export type { HoldState, ModeName, ToolFormat } from "./mode.js";
 export { Result } from "./result.js";
-export { type FunctionOptions, type PlanOptions, Session, type ToolsOptions } from "./session.js";
 export { type CallClaims, type VerifyOptions, verifyCall } from "./server/verifying.js";
+export { type FunctionOptions, type PlanOptions, Session, type ToolsOptions } from "./session.js";
 export { type Claims, type Intent, IntentToken, type SignedStep, verifyIntent, verifyToken } from "./tokens.js";
 export type { Hold, ServerStatus, ToolDefinitions } from "./wire.js";

@@ -11,11 +11,11 @@ import { createInterface } from "node:readline";
 import { createMcpHandler, inputRequired, McpServer } from "@modelcontextprotocol/server";
 import { build } from "vite";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import { verifyCall as fromIndex } from "../src/index.js";
+import { Client, verifyCall as fromIndex } from "../src/index.js";
 import { parse, stringify } from "../src/json.js";
 import { ConfigError, claimsIn, InvalidToken, requireAttestation, verifyCall } from "../src/server/index.js";
 import { MemoryStore } from "../src/server/seen.js";
-import { Installation, peer, REPOSITORY } from "./support/installation.js";
+import { Installation, ONPLAN, peer, REPOSITORY } from "./support/installation.js";
 
 const vectors = JSON.parse(readFileSync(join(REPOSITORY, "tests/attestation/vectors.json"), "utf8"));
 const MODERN = {
@@ -170,7 +170,13 @@ test("the documented server runs an attested call, and refuses all others", asyn
   const { token } = await post("plans", { session: { run: "r" }, steps });
   const session = { run: "r", token };
   const admit = async (name: string, args: object) => (await post("admissions", { session, name, args })).attestation;
-  expect(textOf(await post("calls", { session, name: "bank__pay", args }))).toBe("bot paid 1.5 to ann");
+  const [config, remote] = [installation.configFile, { url, apiKey: key }];
+  for (const options of [{ config, command: ONPLAN, agent: "bot" }, remote]) {
+    await using client = new Client(options);
+    const own = await client.session();
+    await own.startPlan(steps);
+    expect((await own.dispatch("bank__pay", args)).text).toBe("bot paid 1.5 to ann");
+  }
   const attestation = await admit("bank__pay", args);
   for (const altered of [{ amount: 2 }, { memo: "" }, { unknown: undefined }]) {
     expect(textOf(await ask(attestation, { ...args, ...altered }))).toMatch("not the ones that onplan allowed");
