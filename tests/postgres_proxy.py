@@ -3,6 +3,7 @@
 A round trip begins when a client sends after the server has spoken, so statements that are sent together count once.
 """
 
+import re
 import socket
 import threading
 import time
@@ -12,10 +13,15 @@ from urllib.parse import urlsplit
 _CHUNK = 1 << 18
 # ReadyForQuery outside a transaction, which is the last message of such a reply.
 _IDLE = b"Z\0\0\0\5I"
+# The name of a prepared statement, and its text if the message is a Parse. In a Bind, a zero byte follows the name.
+_PREPARED = re.compile(rb"(onplan_\d+)\0([^\0]*)")
 
 
 class Transaction:
-    """What a client sent, from one idle moment to the next. A lone statement is one too, and so is a sign-in."""
+    """What a client sent, from one idle moment to the next. A lone statement is one too, and so is a sign-in.
+
+    `sent` also has the text of each prepared statement that it ran.
+    """
 
     def __init__(self):
         self.round_trips, self.sent = 0, bytearray()
@@ -34,6 +40,7 @@ class Link:
         self.port = server.getsockname()[1]  # `client_port` in pg_stat_activity
         self.transaction, self._drops_reply = Transaction(), False
         self._is_answered = self._is_idle = True
+        self._prepared = {}
         for each in (client, server):
             each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
@@ -70,6 +77,8 @@ class Link:
                 self._is_answered = False
                 self.transaction.round_trips += 1
             self.transaction.sent += data
+            for name, text in _PREPARED.findall(data):
+                self.transaction.sent += self._prepared.setdefault(name, text)
             if watcher := self._proxy.watcher:
                 watcher(self, data)
             self._server.sendall(data)
