@@ -290,6 +290,9 @@ def test_the_api_does_what_its_description_says(installation):
     ticket = admitted["ticket"]
     assert api("/v1/attestations", {"ticket": ticket, "previous": admitted["attestation"]})[0] == 200
     assert [api("/v1/outcomes", {"ticket": ticket, "status": "ok"})[0] for _ in range(2)] == [200, 400]
+    asking = {"method": "elicitation/create", "params": {"message": "Who?"}, "capabilities": {"elicitation": {}}}
+    assert api("/v1/questions", {**asking, "ticket": ticket}) == (200, {"params": {"message": "Who?"}})
+    assert api("/v1/questions", {**asking, "ticket": "x"})[0] == 400
     assert len(api("/v1/pins", {"definitions": [{"name": "read"}]})[1]["pins"]) == 1
     again = api("/v1/checks", call)[1]["hold_id"]
     assert api("/v1/answers", {"hold": again, "answer": "approve", "always": True}, approver)[0] == 200

@@ -282,6 +282,12 @@ export class Client implements AsyncDisposable {
   #open(name: ModeName): Promise<Mode> {
     const [gateway, config, callbacks] = [this.#gateway, this.#config, this.#callbacks];
     if (name === "proxy" && gateway) return Promise.resolve(new ProxyMode(new GatewayApi(gateway), callbacks));
+    if (name === "sdk" && gateway && config !== undefined) {
+      // Only this mode needs the MCP SDK, which takes time to load.
+      return import("./direct/sdk-mode.js").then(
+        ({ SdkMode }) => new SdkMode(new GatewayApi(gateway), callbacks, config),
+      );
+    }
     if (name === "local" && (config !== undefined || !gateway)) {
       const { user, identity } = viewOf(this.#caller).stated;
       const start = { config, user, identity, capabilities: callbacks.capabilities, roots: callbacks.roots };

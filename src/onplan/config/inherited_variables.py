@@ -28,18 +28,18 @@ _TOOLCHAINS = (
     *("RUSTUP_HOME", "UV_CACHE_DIR", "UV_PYTHON_INSTALL_DIR", "UV_TOOL_DIR", "VIRTUAL_ENV", "VOLTA_HOME"),
 )
 # These hold an address, and match in either case.
-_ADDRESSES = (
+ADDRESSES = (
     *("ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "CONTAINER_HOST", "DOCKER_HOST"),
     *("NPM_CONFIG_REGISTRY", "PIP_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX_URL"),
 )
 _SSH_USER = re.compile(r"\Assh://[\w.-]+@")
 
 # Apart from the first two groups, these let a server find the user's screen, browser, containers and toolchains.
-_AS_THEY_ARE = frozenset((*_BASICS, *_CERTIFICATES, *_DESKTOP, *_BROWSERS, *_CONTAINERS, *_ACCOUNTS, *_TOOLCHAINS))
+AS_THEY_ARE = frozenset((*_BASICS, *_CERTIFICATES, *_DESKTOP, *_BROWSERS, *_CONTAINERS, *_ACCOUNTS, *_TOOLCHAINS))
 
 
 def is_inherited(name: str, value: str) -> bool:
-    if name.upper() in _ADDRESSES:
+    if name.upper() in ADDRESSES:
         # An address with a user or a query may hold a credential. An SSH user with no password is only a name.
         return "@" not in _SSH_USER.sub("", value) and "?" not in value
-    return name in _AS_THEY_ARE or name.startswith("LC_")
+    return name in AS_THEY_ARE or name.startswith("LC_")

@@ -9,10 +9,10 @@ from onplan.config.model import OAuth, ServerConfig
 from onplan.config.variables import is_secret_variable, names_in
 from onplan.core.text.lazy_regex import LazyRegex
 
-_PLAIN_HEADER = LazyRegex(
-    r"accept(?:-\w+)?|content-type|user-agent|origin|referer|.*-version|x-mcp-(?:toolsets|tools|readonly)",
-    re.IGNORECASE,
+PLAIN_HEADER_PATTERN = (
+    r"accept(?:-\w+)?|content-type|user-agent|origin|referer|.*-version|x-mcp-(?:toolsets|tools|readonly)"
 )
+_PLAIN_HEADER = LazyRegex(PLAIN_HEADER_PATTERN, re.IGNORECASE)
 # mcp-remote and curl take `--header NAME:VALUE`, and mcp-proxy takes `--headers NAME VALUE`.
 _HEADER_FLAG = LazyRegex(r"-H|--(?:[a-z]+-)?headers?", re.IGNORECASE)
 # For other programs -H is a host, as in `localhost:8080` or `unix:///run/docker.sock`.

@@ -248,6 +248,18 @@ class PinsReply(Struct):
     pins: Annotated[list[str], _about("The digest of each definition, in the same order.")]
 
 
+class QuestionRequest(_Request, frozen=True, kw_only=True):
+    ticket: Annotated[str, _about("The call's. If it cannot be told which call has asked, send it for each.")]
+    method: Literal["sampling/createMessage", "elicitation/create"]
+    params: Annotated[Object, _about("As the server sent them.")]
+    capabilities: Annotated[Object | None, _about("MCP client capabilities: what a server may ask.")] = None
+
+
+class QuestionReply(Struct, kw_only=True, omit_defaults=True):
+    params: Annotated[Object | None, _about("What a person or a model may be asked.")] = None
+    refusal: Annotated[str | None, _about("Or else why nobody may be asked, for the server.")] = None
+
+
 class RevocationRequest(_Request, frozen=True, kw_only=True):
     token: Annotated[str, _about("A token, its id, or a run's id.")]
     user: Annotated[Name | None, _about("For a key that acts on behalf of others: it must be this user's.")] = None

@@ -341,6 +341,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/questions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Screen what a program's own server asks during an admitted call, before a person or a model sees it.
+         * @description Needs a key with the role agent or admin, or an agent's access token.
+         */
+        post: operations["questions"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/pins": {
         parameters: {
             query?: never;
@@ -1350,6 +1370,30 @@ export interface components {
             required?: boolean;
         } & {
             [key: string]: unknown;
+        };
+        /** QuestionReply */
+        QuestionReply: {
+            /** @description What a person or a model may be asked. */
+            params?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description Or else why nobody may be asked, for the server. */
+            refusal?: string | null;
+        };
+        /** QuestionRequest */
+        QuestionRequest: {
+            /** @description The call's. If it cannot be told which call has asked, send it for each. */
+            ticket: string;
+            /** @enum {unknown} */
+            method: "elicitation/create" | "sampling/createMessage";
+            /** @description As the server sent them. */
+            params: {
+                [key: string]: unknown;
+            };
+            /** @description MCP client capabilities: what a server may ask. */
+            capabilities?: {
+                [key: string]: unknown;
+            } | null;
         };
         /** RefusalRequest */
         RefusalRequest: {
@@ -2382,6 +2426,40 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["OutcomeReply"];
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
+        };
+    };
+    questions: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["QuestionRequest"];
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["QuestionReply"];
                 };
             };
             400: components["responses"]["BadRequest"];

@@ -23,11 +23,12 @@ _LEARNED_PER_SOURCE = 6
 _learned: dict[str, list[str]] = {}
 _learned_spellings: dict[str, list[str]] = {}
 
-_SECRET_NAME = LazyRegex(
+SECRET_NAME_PATTERN = (
     r"(?:^|_)(?:pass|passwd|password|passphrase|pwd|pat|secret|token|auth|authorization|cookie"
     r"|credentials?|secrets|passwords|(?:api|access|private|secret|signing)_?keys?|cvv|ssn|otp)"
     r"(?:_(?:confirm|confirmation|value|new|old|[0-9]))?$"
 )
+_SECRET_NAME = LazyRegex(SECRET_NAME_PATTERN)
 _WORD_BREAK = LazyRegex(r"(?<=[a-z0-9])(?=[A-Z])|[-. ]")
 
 # Text that is to be shortened is shown from this far into it at most, however much its masks save.

@@ -38,6 +38,7 @@ from onplan.server.client.sender import Sender
 from onplan.server.gateway import Gateway
 from onplan.server.web import raw_outcome
 from onplan.server.web.guard_api import GuardWork
+from onplan.server.web.raw_question import screened_question
 from onplan.store import Transaction
 from onplan.store.tables.api_keys import Role
 from onplan.upstream import Reply
@@ -261,6 +262,14 @@ def _content(outcome: Outcome) -> object:
     return outcome.result, outcome.error_text, outcome.error and (str(outcome.error), outcome.error.data)
 
 
+async def question(context: ApiContext, body: api.QuestionRequest) -> api.QuestionReply:
+    """Screen what a program's own server asks during an admitted call, before a person or a model sees it."""
+    installation, caller = context.mediator.installation, context.caller.key
+    if (ticket := unsealed(installation, body.ticket, "outcome", caller)) is None:
+        raise BadTicket("ticket")
+    return await screened_question(installation, caller, ticket, body)
+
+
 async def pins(context: ApiContext, body: api.PinsRequest) -> api.PinsReply:
     """Compute the pins of the definitions that a program's own servers list. Nothing is stored or accepted."""
     workers = context.mediator.installation.workers
@@ -411,6 +420,7 @@ ROUTES: dict[tuple[str, str], tuple[Role, Handler]] = {
     ("POST", "/v1/admissions"): ("agent", admit),
     ("POST", "/v1/attestations"): ("agent", attest_round),
     ("POST", "/v1/outcomes"): ("agent", report),
+    ("POST", "/v1/questions"): ("agent", question),
     ("POST", "/v1/pins"): ("agent", pins),
     ("POST", "/v1/refusals"): ("agent", refuse),
     ("POST", "/v1/revocations"): ("agent", revoke),
