@@ -42,6 +42,7 @@ __all__ = [
     "SeenStore",
     "Session",
     "StoreError",
+    "Subscription",
     "TokenExpired",
     "TokenRevoked",
     "UpstreamError",
@@ -51,7 +52,18 @@ __all__ = [
 
 if TYPE_CHECKING:
     from onplan.attestation import RequireAttestation, SeenStore, verify_call
-    from onplan.sdk import AsyncClient, AsyncSession, Check, Client, IntentToken, PlannedTask, Planner, Result, Session
+    from onplan.sdk import (
+        AsyncClient,
+        AsyncSession,
+        Check,
+        Client,
+        IntentToken,
+        PlannedTask,
+        Planner,
+        Result,
+        Session,
+        Subscription,
+    )
 else:
 
     def __getattr__(name: str) -> object:

@@ -49,6 +49,7 @@ SESSION_CALLS = {
     "enforce_local": {"tool": "app__read", "args": {}},
     "dispatch": {"tool": "app__read", "args": {}, "via": None, "wait": 0, "idempotency_key": None},
     "read_resource": {"uri": "doc://public/readme", "server": None, "wait": 0},
+    "subscribe": {"uri": "doc://public/readme", "on_update": len, "server": None},
     "get_prompt": {"name": "app__greet", "args": {"who": "Ada"}, "wait": 0},
     "tools": {"format": "mcp", "planned": False},
 }
@@ -116,6 +117,7 @@ def test_any_option_gives_a_client_or_an_onplan_error(installation):
     # No request is made, so this address is never reached.
     remote = {"config": None, "url": "http://127.0.0.1:1", "api_key": "k", "mode": None, "agent": "bot", **IDENTITY}
     callbacks = dict.fromkeys(("sampling", "elicitation", "roots", "trace", "checks"))
+    callbacks |= {"sampling_tools": False, "url_elicitation": len, "elicitation_complete": None}
     faults = list(faults_of(open_client, remote | callbacks, random.Random(7)))
     assert not faults, "\n".join(sorted(set(map(str, faults))))
 

@@ -316,6 +316,8 @@ def test_the_api_does_what_its_description_says(installation):
     assert {api(path, key=None)[0] for path in ("/.well-known/jwks.json", "/v1/openapi.json")} == {200}
     assert [api("/v1/tools", key=None)[0], api("/v1/calls", call)[0]] == [401, 403]
     assert api("/v1/runs", session, **{"Content-Type": "text/plain"})[0] == 415
+    # These need a server that announces things: see test_server_features.py.
+    seen |= {("post", f"/v1/{path}") for path in ("subscriptions", "subscriptions/checks", "elicitations/waits")}
     assert (seen, len(installation.calls())) == (set(operations), 1)
 
 

@@ -35,6 +35,7 @@ from onplan.mediator.servers.server_set import ServerSet
 from onplan.mediator.state.catalogue import Entry
 from onplan.protocol.api import Conversation
 from onplan.protocol.messages import INVALID_PARAMS
+from onplan.protocol.questions import required_visits
 from onplan.protocol.revisions import METHOD_OF, declares
 from onplan.store import Transaction
 from onplan.upstream import Reply, Unanswered
@@ -225,7 +226,7 @@ class Mediator:
     def url_elicitations(self, error: UpstreamError) -> list[JsonObject]:
         """The visits to URLs that a legacy server's error asks for, as a client may see them. May raise Unanswered."""
         link = self.server_set.link_to(error.server)
-        return [link.question_policy().elicitation(params) for params in rounds.url_elicitations(error)]
+        return [link.question_policy().elicitation(params) for params in required_visits(error.data)]
 
     def clean(self, value: Json) -> Json:
         return cleaned(value, self.server_set.config)

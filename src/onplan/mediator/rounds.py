@@ -31,7 +31,7 @@ from onplan.mediator.state.installation import Installation
 from onplan.protocol import messages, questions
 from onplan.store import Transaction
 from onplan.upstream import Reply, Unanswered
-from onplan.upstream.interface import input_failure
+from onplan.upstream.interface import declined_visit, input_failure
 
 _VISIT = "url"
 
@@ -54,8 +54,7 @@ def with_answers(link: ServerLink, params: JsonObject) -> JsonObject:
     if not isinstance(answers := params.get("inputResponses"), dict):
         return params
     if not link.is_modern and any(_is_refused_visit(key, answer) for key, answer in answers.items()):
-        message = f"Server {link.name!r} needs a visit to its URL, and the user declined. Ask them how to go on."
-        raise UpstreamError(message, link.name, "input_failed")
+        raise declined_visit(link.name)
     answers = {key: link.question_policy().answer(answer) for key, answer in answers.items()}
     for answer in answers.values():
         link.answered(answer)
@@ -67,8 +66,11 @@ def as_round(error: UpstreamError, context: CallContext) -> Reply | None:
     if error.code != messages.LEGACY_URL_ELICITATION_REQUIRED or not context.one_round:
         return None
     asked = {
-        f"{_VISIT}{number}": {"method": questions.ELICITATION, "params": {**without_id(params), "mode": "url"}}
-        for number, params in enumerate(url_elicitations(error))
+        f"{_VISIT}{number}": {
+            "method": questions.ELICITATION,
+            "params": params if context.for_program else without_id(params),
+        }
+        for number, params in enumerate(questions.required_visits(error.data))
     }
     return Reply({"resultType": "input_required", "inputRequests": asked}, 0, "", modern=True) if asked else None
 
@@ -76,11 +78,6 @@ def as_round(error: UpstreamError, context: CallContext) -> Reply | None:
 def _is_refused_visit(key: str, answer: Json) -> bool:
     """Whether the user declined to visit a URL. The server never hears that, and would only ask again."""
     return key.startswith(_VISIT) and isinstance(answer, dict) and answer.get("action") in ("decline", "cancel")
-
-
-def url_elicitations(error: UpstreamError) -> list[JsonObject]:
-    listed = error.data.get("elicitations") if isinstance(error.data, dict) else None
-    return [item for item in listed if isinstance(item, dict)] if isinstance(listed, list) else []
 
 
 def without_id(params: JsonObject) -> JsonObject:

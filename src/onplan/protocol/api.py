@@ -15,6 +15,7 @@ from onplan.core.values.mentioned import Mentioned
 
 LONGEST_TTL = 10 * 365 * 86400
 MAX_SANDBOX_EVENTS = 20
+MAX_WAITING_UPDATES = 100
 # Each listing, with the shape of its items.
 LISTS = {
     "tools": "Tool",
@@ -153,6 +154,28 @@ class CallRequest(SessionRequest, frozen=True, kw_only=True):
     input_responses: Annotated[Object | None, _about("The MCP result for each key of its inputRequests.")] = None
     via: Annotated[bool, _about("For an admission: a function of the program runs it, not a server.")] = False
     pin: Annotated[str | None, _about("For an admission: the digest of the program's copy of the definition.")] = None
+
+
+class SubscriptionRequest(SessionRequest, frozen=True, kw_only=True):
+    uri: str
+    server: Annotated[str | None, _about("The resource's server, where its URI does not tell.")] = None
+
+
+class SubscriptionCheck(SubscriptionRequest, frozen=True, kw_only=True):
+    updated: Annotated[
+        Annotated[tuple[str, ...], Meta(max_length=MAX_WAITING_UPDATES)] | None,
+        _about("Left out to subscribe. Later, with `server`: the URIs that the server has announced, or none."),
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.updated is not None and self.server is None:
+            raise ValueError("`updated` needs `server`")
+
+
+class CompletionRequest(SessionRequest, frozen=True, kw_only=True):
+    server: Name
+    elicitation_id: Annotated[str, _about("The `elicitationId` of a URL elicitation.")]
+    timeout: Annotated[float, Meta(ge=0, le=LONGEST_TTL, description="Seconds to wait for the server's notice.")]
 
 
 class RefusalRequest(SessionRequest, frozen=True, kw_only=True):
@@ -323,6 +346,19 @@ class RunReply(Struct):
     run: str
     plan: PlanReply | None
     enforce: Annotated[bool, _about("False in observe mode.")] = True
+
+
+class ResourceUpdates(Struct):
+    updated: Annotated[list[str], _about("The URIs that have changed: the subscribed one, or those of its parts.")]
+
+
+class SubscriptionReply(ResourceUpdates):
+    server: str
+    redact: Annotated[tuple[str, ...], _about("The kinds of value to mask in the URIs.")]
+
+
+class Completion(Struct):
+    complete: bool
 
 
 class CallReply(Struct):

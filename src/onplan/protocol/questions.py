@@ -4,11 +4,18 @@ from onplan.core.jsonvalue import Json, JsonObject
 from onplan.protocol.revisions import declares
 
 SAMPLING, ELICITATION, ROOTS = "sampling/createMessage", "elicitation/create", "roots/list"
+ELICITATION_COMPLETE = "notifications/elicitation/complete"
 CAPABILITY_OF = {SAMPLING: "sampling", ELICITATION: "elicitation", ROOTS: "roots"}
 
 
 def is_question(method: Json) -> bool:
     return isinstance(method, str) and method in CAPABILITY_OF
+
+
+def required_visits(data: Json) -> list[JsonObject]:
+    """The URL elicitations in the `data` of a legacy server's error -32042 (MCP 2025-11-25, Elicitation)."""
+    listed = data.get("elicitations") if isinstance(data, dict) else None
+    return [{**item, "mode": "url"} for item in listed if isinstance(item, dict)] if isinstance(listed, list) else []
 
 
 def missing_capabilities(capabilities: JsonObject, method: str, params: JsonObject) -> JsonObject | None:

@@ -9,6 +9,7 @@ from onplan.sdk.asynchronous import AsyncClient, AsyncSession
 from onplan.sdk.checks import Check
 from onplan.sdk.planned_task import PlannedTask
 from onplan.sdk.planner import Planner
+from onplan.sdk.subscription import Subscription
 from onplan.sdk.synchronous import Client, Session
 from onplan.sdk.values import IntentToken, Result
 
@@ -22,4 +23,5 @@ __all__ = [
     "Planner",
     "Result",
     "Session",
+    "Subscription",
 ]

@@ -17,6 +17,7 @@ from onplan.sdk.arguments import name_of, request_of
 from onplan.sdk.base import Arguments, BaseClient, BaseSession, SessionOptions, TokenLike
 from onplan.sdk.local_tool import FunctionTimer, error_after, value_after
 from onplan.sdk.mode import Recorder
+from onplan.sdk.subscription import OnUpdate, Subscription
 from onplan.sdk.values import IntentToken, Result
 
 T = TypeVar("T")
@@ -119,6 +120,10 @@ class AsyncSession(BaseSession):
     async def read_resource(self, uri: str, server: str | None = None, wait: float = 0) -> Result:
         """Reads a resource, under the same rules as a call. Give `server` only if the URI does not identify it."""
         return await self._call(request_of("resource", uri, None, wait, server=server), wait)
+
+    async def subscribe(self, uri: str, on_update: OnUpdate, server: str | None = None) -> Subscription:
+        """As `Session.subscribe`: has `on_update(uri)` called when the resource changes."""
+        return await self._client._run(self._subscribe(uri, on_update, server))
 
     async def get_prompt(self, name: str, args: Mapping[str, str] | None = None, wait: float = 0) -> Result:
         return await self._call(request_of("prompt", name, args, wait), wait)

@@ -22,7 +22,7 @@ from onplan.core.formats import ToolFormat
 from onplan.core.formats.tools import formatted, plan_tool_for
 from onplan.core.holds import MAX_NOTE_CHARS, State
 from onplan.core.jsonvalue import BadJson, JsonObject, snapshot
-from onplan.core.limits import MAX_PLAN_BYTES
+from onplan.core.limits import MAX_PLAN_BYTES, MAX_SUBSCRIPTIONS
 from onplan.core.plans.tokens import SignedPlan, unverified_claims
 from onplan.core.structs import replace
 from onplan.core.text.text_input import checked_text
@@ -30,10 +30,11 @@ from onplan.core.text.wording import unknown_key
 from onplan.core.values.mentioned import Mentioned
 from onplan.mediator.admission.runs import new_run
 from onplan.mediator.mediator import Declaring
+from onplan.mediator.servers.change_feed import TooManySubscriptions
 from onplan.mediator.state.installation import logger
 from onplan.protocol.api import LONGEST_TTL, AnswerRequest, Conversation, SessionState
 from onplan.sdk.arguments import checked_path, request_of
-from onplan.sdk.callbacks import Callback, Callbacks, Roots
+from onplan.sdk.callbacks import Callback, Callbacks, OnComplete, Roots
 from onplan.sdk.checks import Check, CheckFunction, listed, with_functions
 from onplan.sdk.direct import DirectServers
 from onplan.sdk.gateway_api import GatewayApi
@@ -41,8 +42,10 @@ from onplan.sdk.local import LocalMode
 from onplan.sdk.loop_thread import LoopThread
 from onplan.sdk.mode import DEFAULT_AGENT, Mode, ModeName, SessionView, identity_of
 from onplan.sdk.remote import ProxyMode, SdkMode
+from onplan.sdk.subscription import OnUpdate, Subscription
 from onplan.sdk.values import IntentToken, token_of
 from onplan.upstream import Trace
+from onplan.upstream.tasks import Tasks
 
 T = TypeVar("T")
 
@@ -79,13 +82,24 @@ class BaseClient:
         scopes: Iterable[str] = (),
         tenant: str | None = None,
         sampling: Callback | None = None,
+        sampling_tools: bool = False,
         elicitation: Callback | None = None,
+        url_elicitation: Callback | None = None,
+        elicitation_complete: OnComplete | None = None,
         roots: Roots | None = None,
         trace: Trace | None = None,
         checks: Iterable[Check | CheckFunction] = (),
     ) -> None:
         self._caller = named_caller(agent, user, tenant, groups, scopes)
-        self._callbacks = Callbacks(sampling, elicitation, roots)
+        self._callbacks = Callbacks(
+            sampling,
+            elicitation,
+            roots,
+            sampling_tools=sampling_tools,
+            url_elicitation=url_elicitation,
+            elicitation_complete=elicitation_complete,
+        )
+        self._subscriptions = Tasks()
         if trace is not None and not callable(trace):
             raise ConfigError("`trace=` takes a function of (server, direction, message).")
         self._trace = trace
@@ -165,6 +179,7 @@ class BaseClient:
         modes = list(self._modes.values())
 
         async def close_all() -> None:
+            await self._subscriptions.cancel()
             for mode in modes:
                 await mode.close()
 
@@ -353,6 +368,15 @@ class BaseSession:
         if isinstance(timeout, bool) or not isinstance(timeout, int | float) or not timeout >= 0:
             raise ConfigError("`timeout` takes a number of seconds, from 0 up.")
         return await self._mode.wait(self._view, checked_name("hold_id", hold_id), min(timeout, LONGEST_TTL))
+
+    async def _subscribe(self, uri: str, on_update: OnUpdate, server: str | None) -> Subscription:
+        request, client = request_of("resource", uri, None, server=server), self._client
+        if not callable(on_update):
+            raise ConfigError("`on_update` takes a function of (uri).")
+        if len(client._subscriptions) >= MAX_SUBSCRIPTIONS:
+            raise TooManySubscriptions
+        subscription = Subscription(request.name, on_update, client._callbacks)
+        return await subscription._open(self._mode.updates(self._view, request), client._subscriptions)
 
     async def _tools(self, planned: bool) -> list[JsonObject]:
         if not isinstance(planned, bool):

@@ -1,8 +1,10 @@
 """The program's own server connections in `sdk` mode. The gateway decides, and keeps the pins and the audit log."""
 
 import asyncio
-from collections import deque
-from contextlib import suppress
+from collections import defaultdict, deque
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import cache
 from typing import Final
 
 from onplan.config import Config
@@ -16,18 +18,23 @@ from onplan.mediator.admission.request import Request
 from onplan.mediator.forwarding import changed, params_of
 from onplan.mediator.screening import screened
 from onplan.mediator.servers.call_context import CallContext, ClientPeer, Deployment
-from onplan.mediator.servers.question_policy import QuestionPolicy, offered
+from onplan.mediator.servers.change_feed import is_update_of
+from onplan.mediator.servers.link import RESOURCE_UPDATED
+from onplan.mediator.servers.question_policy import QuestionPolicy, is_foreign_tool, offered
 from onplan.mediator.servers.question_router import QuestionRouter
 from onplan.mediator.servers.sanitize import Screen
-from onplan.mediator.state.catalogue import output_schema_of
+from onplan.mediator.state.catalogue import Catalogue, output_schema_of
 from onplan.mediator.state.installation import logger
+from onplan.mediator.subscribing import WaitingUpdates
 from onplan.protocol.api import MAX_SANDBOX_EVENTS, AdmissionReply, SandboxEvent
 from onplan.protocol.definitions import repaired
+from onplan.protocol.questions import ELICITATION_COMPLETE
 from onplan.protocol.revisions import METHOD_OF
 from onplan.telemetry import context
 from onplan.upstream import Listing, Trace, Upstream
 from onplan.upstream.interface import Attest
 from onplan.upstream.sandbox.off_limits import OffLimits
+from onplan.upstream.tasks import Tasks
 
 _SANDBOX_EVENTS: Final = ("sandbox_refused", "sandbox_file_changed")
 
@@ -35,8 +42,14 @@ _SANDBOX_EVENTS: Final = ("sandbox_refused", "sandbox_file_changed")
 class _Server:
     """One server's `Upstream`, with the digests of the definitions that it last listed."""
 
-    def __init__(self, name: str, config: Config, peer: ClientPeer, trace: Trace | None) -> None:
+    def __init__(
+        self, name: str, config: Config, peer: ClientPeer, trace: Trace | None, listings: dict[str, Listing]
+    ) -> None:
+        """`listings` is shared by all of the program's servers, and has the latest of each."""
         self.name = name
+        self.watchers: dict[WaitingUpdates, str] = {}
+        """The URI of each subscription."""
+        self._listings = listings
         self.settings = config.servers[name]
         self.pins: dict[tuple[str, str], str] = {}
         self.output_schemas: dict[str, Schema | None] = {}
@@ -58,6 +71,7 @@ class _Server:
         )
 
     async def listed(self, server: str, listing: Listing) -> None:
+        self._listings[self.name] = listing
         lists = (("tool", listing.tools), ("prompt", listing.prompts))
         self.pins = {(kind, item["name"]): pin_of(item) for kind, items in lists for item in items}
         self.output_schemas = {tool["name"]: output_schema_of(repaired("tool", tool)) for tool in listing.tools}
@@ -68,13 +82,42 @@ class _Server:
 
     def question_policy(self) -> QuestionPolicy:
         others = tuple(f"{name}__" for name in self._config.servers if name != self.name)
-        return QuestionPolicy(self.name, self.settings, Deployment(), lambda tool: tool.startswith(others))
+
+        @cache
+        def catalogue() -> Catalogue:
+            """Only for the names that models see. The gateway keeps the pins."""
+            known = Catalogue(self._config)
+            for server, listing in self._listings.items():
+                known.update(server, listing, defaultdict(lambda: "pinned"))
+            return known
+
+        def is_foreign(tool: str) -> bool:
+            return tool.startswith(others) or is_foreign_tool(catalogue(), self.name, tool)
+
+        return QuestionPolicy(self.name, self.settings, Deployment(), is_foreign)
+
+    async def watch(self) -> None:
+        await self.upstream.watch(frozenset(self.watchers.values()))
+
+    async def watch_less(self) -> None:
+        with suppress(UpstreamError):  # a server that is down is sent its subscriptions when it is back
+            await self.watch()
 
     def answered(self, result: Json) -> None:
         pass
 
     def announced(self, method: str, params: JsonObject) -> bool:
-        return True  # a program has no use for notifications
+        if method == RESOURCE_UPDATED:
+            updated = str(self.screen.masked(params).get("uri"))
+            for waiting, uri in self.watchers.items():
+                if is_update_of(uri, updated):
+                    waiting.add(updated)
+        return method != ELICITATION_COMPLETE  # a program has no use for other notifications
+
+
+def _not_connected(server: str) -> UpstreamError:
+    message = f"Server {server!r} has `per`, or is not in this program's config. Use mode='proxy'."
+    return UpstreamError(message, server, sent=False)
 
 
 class DirectServers:
@@ -84,13 +127,16 @@ class DirectServers:
         self.config, self._peer = config, peer
         # Only the gateway knows whose key the program has, so only it can pick an owner's copy.
         names = [name for name, server in config.servers.items() if not server.per]
-        self._servers = {name: _Server(name, config, peer, trace) for name in names}
+        listings: dict[str, Listing] = {}
+        self._servers = {name: _Server(name, config, peer, trace, listings) for name in names}
+        self._background = Tasks()
 
     def start(self) -> None:
         for server in self._servers.values():
             server.upstream.start()
 
     async def close(self) -> None:
+        await self._background.cancel()
         await asyncio.gather(*(server.upstream.close() for server in self._servers.values()))
 
     async def pin_of(self, request: Request) -> str | None:
@@ -107,6 +153,21 @@ class DirectServers:
             await asyncio.gather(*attested, return_exceptions=True)
         return None
 
+    @asynccontextmanager
+    async def watching(self, name: str, uri: str, redact: tuple[str, ...]) -> AsyncIterator[WaitingUpdates]:
+        """Subscribes at the server, and collects its updates."""
+        if (server := self._servers.get(name)) is None:
+            raise _not_connected(name)
+        server.screen = replace(Screen.of(self.config, name).redacting(redact), is_attested=server.screen.is_attested)
+        waiting = WaitingUpdates(uri)
+        server.watchers[waiting] = uri
+        try:
+            await server.watch()
+            yield waiting
+        finally:
+            del server.watchers[waiting]
+            self._background.spawn(server.watch_less())
+
     def take_sandbox_events(self, name: str) -> tuple[SandboxEvent, ...]:
         """What the server's sandbox has reported since this was last asked, for the gateway's audit log."""
         events = server.unreported if (server := self._servers.get(name)) else deque()
@@ -116,8 +177,7 @@ class DirectServers:
         """Sends the call, and returns its screened result or error."""
         server, own_name = self._servers.get(admission.server), admission.own_name
         if server is None:
-            message = f"Server {admission.server!r} has `per`, or is not in this program's config. Use mode='proxy'."
-            return Outcome.of_error(UpstreamError(message, admission.server, sent=False))
+            return Outcome.of_error(_not_connected(admission.server))
         # The gateway's config may redact more than this program's, and that holds for the server's questions too.
         screen = Screen.of(self.config, server.name).redacting(admission.redact)
         server.screen = screen = replace(screen, is_attested=True) if attest or server.screen.is_attested else screen
@@ -126,7 +186,7 @@ class DirectServers:
             if request.kind != "resource" and server.pins.get((request.kind, own_name)) != admission.pin:
                 raise changed(request.name, server.name)
 
-        call = CallContext(peer=self._peer, attest=attest)
+        call = CallContext(peer=self._peer, attest=attest, for_program=True)
         try:
             reply = await server.upstream.request(
                 METHOD_OF[request.kind],

@@ -1,7 +1,8 @@
 """The HTTP client for the `/v1` API of `onplan serve`. It never sends a request twice."""
 
 import io
-from collections.abc import Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import urlsplit
 
@@ -40,17 +41,36 @@ class GatewayApi:
         data = messages.encode(msgspec.to_builtins(body))
         return await self._send("POST", path, kind, None if no_timeout else _REPLY_SECONDS, data=io.BytesIO(data))
 
+    async def events(self, path: str, body: msgspec.Struct, kind: type[T]) -> AsyncGenerator[T, None]:
+        """The events of a stream, in which the gateway puts each on one line. A failure among them is raised."""
+        sent, unread = io.BytesIO(messages.encode(msgspec.to_builtins(body))), b""
+        async with self._request("POST", path, None, _REPLY_SECONDS, data=sent) as reply:
+            if reply.status != 200 or reply.content_type != "text/event-stream":
+                self._decoded(path, reply.status, await reply.read(), kind, is_failure=True)
+            async for piece in reply.content.iter_any():
+                *lines, unread = (unread + piece).split(b"\n")
+                for data in (line.removeprefix(b"data: ") for line in lines if line.startswith(b"data: ")):
+                    yield self._decoded(path, reply.status, data, kind, is_failure=data.startswith(b'{"error"'))
+
     async def close(self) -> None:
         if self._http:
             await self._http.close()
 
     async def _send(self, method: str, path: str, kind: type[T], seconds: float | None, **options: Any) -> T:
+        async with self._request(method, path, seconds, **options) as reply:
+            data = await reply.read()
+        return self._decoded(path, reply.status, data, kind, is_failure=reply.status != 200)
+
+    @asynccontextmanager
+    async def _request(
+        self, method: str, path: str, seconds: float | None, silence: float | None = None, **options: Any
+    ) -> AsyncIterator["aiohttp.ClientResponse"]:
         import aiohttp  # slow to import, and `local` mode does not need it
 
         if self._http is None:
             connector = aiohttp.TCPConnector(limit=0)
             self._http = aiohttp.ClientSession(connector=connector, headers=self._headers, trust_env=self._uses_proxies)
-        timeout = aiohttp.ClientTimeout(total=seconds, sock_connect=_CONNECT_SECONDS)
+        timeout = aiohttp.ClientTimeout(seconds, sock_connect=_CONNECT_SECONDS, sock_read=silence)
         may_run = path == "/v1/calls"
         try:
             async with self._http.request(
@@ -61,7 +81,7 @@ class GatewayApi:
                 allow_redirects=False,
                 **options,
             ) as reply:
-                data = await reply.read()
+                yield reply
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             message = f"The gateway at {self._url} cannot be reached, so nothing was run. Start `onplan serve`."
             raise UpstreamError(message, sent=False) from None
@@ -69,13 +89,13 @@ class GatewayApi:
             advice = "The call may have run: repeat it only under its idempotency key." if may_run else "Try again."
             message = f"The gateway at {self._url} did not answer. {advice}"
             raise UpstreamError(message, kind="disconnected", sent=may_run) from None
+
+    def _decoded(self, path: str, status: int, data: bytes, kind: type[T], *, is_failure: bool) -> T:
         try:
-            if reply.status == 200:
+            if not is_failure:
                 return msgspec.convert(messages.decode(data), kind)
             error = msgspec.convert(messages.decode(data), api.FailureReply).error.as_error()
         except ValueError:
-            message = (
-                f"{self._url} answered with HTTP {reply.status}, and not as onplan does. Check `url` and any proxy."
-            )
-            raise UpstreamError(message, kind="http_error", sent=may_run) from None
+            message = f"{self._url} answered with HTTP {status}, and not as onplan does. Check `url` and any proxy."
+            raise UpstreamError(message, kind="http_error", sent=path == "/v1/calls") from None
         raise error

@@ -1,6 +1,7 @@
 """`local` mode: this process decides, and calls the servers."""
 
 import time
+from collections.abc import AsyncGenerator
 from copy import deepcopy
 
 from onplan.admin.cleanup import Cleaner
@@ -13,7 +14,7 @@ from onplan.core.holds import State
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.plans.tokens import SignedPlan
 from onplan.core.structs import replace
-from onplan.mediator import program
+from onplan.mediator import program, subscribing
 from onplan.mediator.admission import hold_expiry, own_holds, refusals
 from onplan.mediator.admission.outcomes import Outcome, settle
 from onplan.mediator.admission.request import Request
@@ -80,7 +81,11 @@ class LocalMode:
         return await self._mediator.check(self._scope(view), request)
 
     async def call(self, view: SessionView, request: Request, wait: float) -> JsonObject:
-        return (await self._mediator.call(self._scope(view), request, wait, CallContext(peer=self._callbacks))).result
+        context = CallContext(peer=self._callbacks, for_program=True)
+        return (await self._mediator.call(self._scope(view), request, wait, context)).result
+
+    def updates(self, view: SessionView, request: Request) -> AsyncGenerator[list[str], None]:
+        return subscribing.updates(self._mediator, self._scope(view), request)
 
     async def admit_function(self, view: SessionView, request: Request, wait: float) -> tuple[JsonObject, Recorder]:
         admitted = await self._mediator.admit(self._scope(view), request, wait, via=True)

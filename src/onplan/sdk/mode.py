@@ -1,6 +1,6 @@
 """The interface between a session and whatever decides its calls: this process, or `onplan serve`."""
 
-from collections.abc import Callable, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from typing import Any, Literal, Protocol
 
 from msgspec import Struct
@@ -83,6 +83,9 @@ class Mode(Protocol):
     async def check(self, view: SessionView, request: Request) -> Decision: ...
 
     async def call(self, view: SessionView, request: Request, wait: float) -> JsonObject: ...
+
+    def updates(self, view: SessionView, request: Request) -> AsyncGenerator[list[str], None]:
+        """Subscribes, and yields an empty list. Then it yields the URIs that have changed, or raises why it ends."""
 
     async def admit_function(self, view: SessionView, request: Request, wait: float) -> tuple[JsonObject, Recorder]:
         """Admits a call to a local tool. Returns its checked arguments, and its recorder."""

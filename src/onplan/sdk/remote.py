@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from contextlib import suppress
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from functools import partial
 
 from msgspec import structs
@@ -12,10 +13,10 @@ from onplan.core import jsonvalue
 from onplan.core.call import Call, Caller, Target
 from onplan.core.decide import precheck
 from onplan.core.decision import Decision, observed
-from onplan.core.errors import InvalidToken, OnplanError, UpstreamError
+from onplan.core.errors import InvalidToken, OnplanError, StoreError, UpstreamError
 from onplan.core.holds import State
 from onplan.core.jsonvalue import JsonObject
-from onplan.core.limits import MAX_ARGUMENT_BYTES, MAX_INPUT_ROUNDS
+from onplan.core.limits import MAX_ARGUMENT_BYTES, MAX_INPUT_ROUNDS, MAX_QUESTION_SECONDS
 from onplan.core.plans.declaration import as_json
 from onplan.core.plans.fitting import fit
 from onplan.core.plans.matching import Matches
@@ -37,6 +38,7 @@ from onplan.sdk.direct import DirectServers
 from onplan.sdk.gateway_api import GatewayApi
 from onplan.sdk.mode import Recorder, SessionView, identity_of
 from onplan.upstream.interface import Attest
+from onplan.upstream.tasks import Tasks, back_off
 
 _POLL_STEP_SECONDS = 0.02
 _LONGEST_WAIT_SECONDS = 25
@@ -58,8 +60,10 @@ class ProxyMode:
         self._schemas: dict[str, JsonObject] = {}
         self._enforce = True
         self._config: Config | None = None
+        self._completions = Tasks()
 
     async def close(self) -> None:
+        await self._completions.cancel()
         await self._gateway.close()
 
     async def join(self, view: SessionView, *, message_exposed: bool) -> tuple[str, SignedPlan | None]:
@@ -114,11 +118,29 @@ class ProxyMode:
                 raise
             if not reply.needs_input:
                 return reply.result
-            answers = await self._answers(reply.server or "", object_at(reply.result, "inputRequests"))
+            answers = await self._answers(view, reply.server or "", object_at(reply.result, "inputRequests"))
             await asyncio.sleep(0 if answers else _POLL_STEP_SECONDS * number)
             body = structs.replace(body, request_state=reply.result.get("requestState"), input_responses=answers)
         message = f"The server still wanted input after {MAX_INPUT_ROUNDS} rounds. Check the callbacks' answers."
         raise UpstreamError(message, reply.server or "", "input_failed")
+
+    async def updates(self, view: SessionView, request: Request) -> AsyncGenerator[list[str], None]:
+        """Subscribes again whenever the gateway has been away, and then yields the URI, which may have changed."""
+        body = api.SubscriptionRequest(
+            session=view.stated, capabilities=self._capabilities, uri=request.name, server=request.server
+        )
+        was_open, failures = False, 0
+        while True:
+            try:
+                async with aclosing(self._gateway.events("/v1/subscriptions", body, api.ResourceUpdates)) as events:
+                    async for event in events:
+                        yield event.updated or ([request.name] if was_open else [])
+                        was_open, failures = True, 0
+            except (UpstreamError, StoreError):
+                if not was_open:
+                    raise
+            failures += 1
+            await asyncio.sleep(back_off(failures))
 
     async def admit_function(self, view: SessionView, request: Request, wait: float) -> tuple[JsonObject, Recorder]:
         body = structs.replace(await self._body(view, request, wait), via=True, pin=None)
@@ -185,7 +207,24 @@ class ProxyMode:
             idempotency_key=request.idempotency_key,
         )
 
-    async def _answers(self, server: str, asked: JsonObject) -> JsonObject:
+    async def _await_completion(self, view: SessionView, server: str, visit: str) -> None:
+        body = api.CompletionRequest(
+            session=view.stated,
+            capabilities=self._capabilities,
+            server=server,
+            elicitation_id=visit,
+            timeout=_LONGEST_WAIT_SECONDS,
+        )
+        deadline = time.monotonic() + MAX_QUESTION_SECONDS
+        with suppress(OnplanError):  # no program can rely on this notice, which a server need not send
+            while self._callbacks.expects(server, visit) and time.monotonic() < deadline:
+                if (await self._gateway.post("/v1/elicitations/waits", body, api.Completion)).complete:
+                    self._callbacks.elicitation_completed(server, visit)
+
+    async def _answers(self, view: SessionView, server: str, asked: JsonObject) -> JsonObject:
+        for item in asked.values():
+            if visit := self._callbacks.expect_completion(server, item["method"], object_at(item, "params")):
+                self._completions.spawn(self._await_completion(view, server, visit))
         try:
             return {
                 key: await self._callbacks.ask(server, item["method"], object_at(item, "params"))
@@ -294,6 +333,29 @@ class SdkMode(ProxyMode):
             return by_round[round_number]
 
         return attest
+
+    async def updates(self, view: SessionView, request: Request) -> AsyncGenerator[list[str], None]:
+        """While the gateway is away, updates wait, since only it can say that they may be handed on."""
+        path, uri, failures = "/v1/subscriptions/checks", request.name, 0
+        body = api.SubscriptionCheck(
+            session=view.stated, capabilities=self._capabilities, uri=uri, server=request.server
+        )
+        allowed = await self._gateway.post(path, body, api.SubscriptionReply)
+        async with self._servers.watching(allowed.server, uri, allowed.redact) as waiting:
+            yield []
+            while True:
+                uris = await waiting.take()
+                body = structs.replace(body, server=allowed.server, updated=tuple(uris))
+                try:
+                    uris = (await self._gateway.post(path, body, api.SubscriptionReply)).updated
+                except (UpstreamError, StoreError):
+                    for each in uris:
+                        waiting.add(each)
+                    failures += 1
+                    await asyncio.sleep(back_off(failures))
+                else:
+                    failures = 0
+                    yield uris
 
     async def _body(self, view: SessionView, request: Request, wait: float = 0) -> api.CallRequest:
         return structs.replace(await super()._body(view, request, wait), pin=await self._servers.pin_of(request))

@@ -15,6 +15,7 @@ from onplan.sdk.arguments import name_of, request_of
 from onplan.sdk.base import Arguments, BaseClient, BaseSession, SessionOptions, TokenLike
 from onplan.sdk.local_tool import FunctionTimer, error_after, value_after
 from onplan.sdk.mode import Recorder
+from onplan.sdk.subscription import OnUpdate, Subscription
 from onplan.sdk.values import IntentToken, Result
 
 T = TypeVar("T")
@@ -113,6 +114,13 @@ class Session(BaseSession):
     def read_resource(self, uri: str, server: str | None = None, wait: float = 0) -> Result:
         """Reads a resource, under the same rules as a call. Give `server` only if the URI does not identify it."""
         return self._call(request_of("resource", uri, None, wait, server=server), wait)
+
+    def subscribe(self, uri: str, on_update: OnUpdate, server: str | None = None) -> Subscription:
+        """Has `on_update(uri)` called when the resource changes. Raises `Refused` unless the session may read it.
+
+        The callback, plain or async, is told only what has changed. Reading it is a call of its own.
+        """
+        return self._loop_thread.run(self._subscribe(uri, on_update, server))
 
     def get_prompt(self, name: str, args: Mapping[str, str] | None = None, wait: float = 0) -> Result:
         """Gets a prompt, under the same rules as a call."""

@@ -43,6 +43,8 @@ class RequestOptions(msgspec.Struct, eq=False, kw_only=True):
     """Return `input_required` and `task` results to the caller as they are."""
     attest: Attest | None = None
     """Called before each send, once the server is connected, since an attestation is short-lived and good once."""
+    for_program: bool = False
+    """The caller is an SDK. It is told each URL elicitation's id, and one that a legacy error asks for is a round."""
     deadline: asyncio.Timeout | None = None
     """Set while the request runs, so that the handler can pause it while a person answers."""
 
@@ -56,6 +58,11 @@ class Unanswered(Exception):
         self.explanation = f"{message} ({private})" if private else message
         self.required = required
         """The capabilities that the client lacks, if that is the cause."""
+
+
+def declined_visit(server: str) -> UpstreamError:
+    message = f"Server {server!r} needs a visit to its URL, and the user declined. Ask them how to go on."
+    return UpstreamError(message, server, "input_failed")
 
 
 def input_failure(server: str, refusal: Unanswered) -> UpstreamError:

@@ -10,12 +10,13 @@ from onplan.core.errors import UpstreamError
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_INPUT_ROUNDS
 from onplan.protocol import messages
+from onplan.protocol.questions import ELICITATION, required_visits
 from onplan.protocol.results import shape_fault
 from onplan.protocol.revisions import MULTI_ROUND_METHODS, TASKS_EXTENSION, declares
 from onplan.upstream.connection import Connection
 from onplan.upstream.context import ServerContext
 from onplan.upstream.handshake import http_status
-from onplan.upstream.interface import OnProgress, Reply, RequestOptions, Unanswered, input_failure
+from onplan.upstream.interface import OnProgress, Reply, RequestOptions, Unanswered, declined_visit, input_failure
 from onplan.upstream.questions import MAX_OPEN_QUESTIONS
 from onplan.upstream.supervisor import Supervisor
 
@@ -43,7 +44,14 @@ class UpstreamRequest(Struct):
     async def run(self, params: JsonObject) -> Reply:
         round_params, max_bytes = params, self.context.config.max_result_bytes
         for round_number in range(MAX_INPUT_ROUNDS + 1):
-            reply = await self._send(round_params, round_number)
+            try:
+                reply = await self._send(round_params, round_number)
+            except UpstreamError as error:
+                if not (visits := self._visits_to_ask_for(error)):
+                    raise
+                if round_number < MAX_INPUT_ROUNDS:
+                    await self._ask_for_visits(visits)
+                continue
             if reply.size > max_bytes:
                 raise self.context.reporter.too_large(self.method, max_bytes)
             result_type = reply.result.get("resultType", "complete") if reply.modern else "complete"
@@ -72,7 +80,7 @@ class UpstreamRequest(Struct):
 
     async def _send(self, params: JsonObject, round_number: int) -> Reply:
         """Sends one round, and resends it only if it provably did not run."""
-        resends, continues = 0, round_number > 0 or "requestState" in params
+        resends, continues = 0, "requestState" in params or (round_number > 0 and "inputResponses" in params)
         while True:
             connection = await self.supervisor.ready()
             if connection.hangs.check_ended:
@@ -115,6 +123,23 @@ class UpstreamRequest(Struct):
         self.supervisor.lists_changed()
         current = await self.supervisor.ready()
         return current is connection and current.headers_for(self.method, params) != refused
+
+    def _visits_to_ask_for(self, error: UpstreamError) -> list[JsonObject]:
+        """A legacy server has refused the call until a person has been to these URLs, and the program can ask them."""
+        options, can_ask = self.options, declares(self.context.answerer.capabilities, "elicitation", "url")
+        is_a_round = can_ask and options and options.for_program and not options.one_round
+        needs_a_visit = error.code == messages.LEGACY_URL_ELICITATION_REQUIRED and self.method in MULTI_ROUND_METHODS
+        return required_visits(error.data)[:MAX_OPEN_QUESTIONS] if is_a_round and needs_a_visit else []
+
+    async def _ask_for_visits(self, visits: list[JsonObject]) -> None:
+        server, candidates = self.context.reporter.server, [self.options] if self.options else []
+        for visit in visits:
+            try:
+                answer = await self.context.answerer.answer(ELICITATION, visit, candidates)
+            except Unanswered as refusal:
+                raise input_failure(server, refusal) from None
+            if answer.get("action") != "accept":
+                raise declined_visit(server) from None
 
     def _takes_a_task(self, result: JsonObject) -> bool:
         declared = (self.options and self.options.capabilities) or {}

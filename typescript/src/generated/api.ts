@@ -361,6 +361,68 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/subscriptions": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Subscribe to a resource on the gateway's connection to its server, until the request is closed.
+         * @description It is decided as a check of the read. The first event is empty, and says that the subscription is open. An event
+         *     with `error` ends it for good. If the stream ends without one, as at a shutdown, subscribe again. Needs a key with the role agent or admin, or an agent's access token.
+         */
+        post: operations["subscriptions"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/subscriptions/checks": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Decide a subscription that the program makes at its own server, or check that it may go on.
+         * @description Ask before each update is handed on, and once a minute. The reply has those of `updated` that the caller may hear
+         *     of. A refusal ends the subscription. Needs a key with the role agent or admin, or an agent's access token.
+         */
+        post: operations["subscriptionsChecks"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
+    "/v1/elicitations/waits": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Wait until a legacy server says that a URL elicitation is complete, or the time is up.
+         * @description Send the `capabilities` of the call that was asked, to the same gateway process. A server need not send the notice. Needs a key with the role agent or admin, or an agent's access token.
+         */
+        post: operations["elicitationsWaits"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/pins": {
         parameters: {
             query?: never;
@@ -807,6 +869,20 @@ export interface components {
             };
         } & {
             [key: string]: unknown;
+        };
+        /** Completion */
+        Completion: {
+            complete: boolean;
+        };
+        /** CompletionRequest */
+        CompletionRequest: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            server: string;
+            /** @description The `elicitationId` of a URL elicitation. */
+            elicitation_id: string;
+            /** @description Seconds to wait for the server's notice. */
+            timeout: number;
         };
         /**
          * Conversation
@@ -1448,6 +1524,11 @@ export interface components {
         } & {
             [key: string]: unknown;
         };
+        /** ResourceUpdates */
+        ResourceUpdates: {
+            /** @description The URIs that have changed: the subscribed one, or those of its parts. */
+            updated: string[];
+        };
         /** RevocationRequest */
         RevocationRequest: {
             /** @description A token, its id, or a run's id. */
@@ -1573,6 +1654,32 @@ export interface components {
             rate?: boolean;
             reaches?: string | null;
             after?: string[];
+        };
+        /** SubscriptionCheck */
+        SubscriptionCheck: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            uri: string;
+            /** @description The resource's server, where its URI does not tell. */
+            server?: string | null;
+            /** @description Left out to subscribe. Later, with `server`: the URIs that the server has announced, or none. */
+            updated?: string[] | null;
+        };
+        /** SubscriptionReply */
+        SubscriptionReply: {
+            /** @description The URIs that have changed: the subscribed one, or those of its parts. */
+            updated: string[];
+            server: string;
+            /** @description The kinds of value to mask in the URIs. */
+            redact: string[];
+        };
+        /** SubscriptionRequest */
+        SubscriptionRequest: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            uri: string;
+            /** @description The resource's server, where its URI does not tell. */
+            server?: string | null;
         };
         /** Task */
         Task: {
@@ -2460,6 +2567,110 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["QuestionReply"];
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
+        };
+    };
+    subscriptions: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SubscriptionRequest"];
+            };
+        };
+        responses: {
+            /** @description Server-sent events, each with one such `data`. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "text/event-stream": components["schemas"]["ResourceUpdates"] | components["schemas"]["FailureReply"];
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            409: components["responses"]["Held"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
+        };
+    };
+    subscriptionsChecks: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["SubscriptionCheck"];
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["SubscriptionReply"];
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            409: components["responses"]["Held"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
+        };
+    };
+    elicitationsWaits: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["CompletionRequest"];
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Completion"];
                 };
             };
             400: components["responses"]["BadRequest"];

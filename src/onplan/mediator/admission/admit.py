@@ -103,8 +103,11 @@ async def admit(incoming: IncomingCall, wait: float = 0) -> Admission:
             hold_id = admission.decision.hold_id
 
 
-async def readmit(incoming: IncomingCall, plan_ids: Iterable[str], facts: JsonObject) -> tuple[Decision, Call]:
-    """Decides whether a later round of an allowed call may go on. `plan_ids` and `facts` are from its admission."""
+async def readmit(incoming: IncomingCall, plan_ids: Iterable[str], facts: JsonObject | None) -> tuple[Decision, Call]:
+    """Decides whether a later round of an allowed call may go on. `plan_ids` and `facts` are from its admission.
+
+    A subscription has no `facts`, since its check left no record.
+    """
     installation, target = incoming.installation, await incoming.find_target()
     began, scope = time.perf_counter(), incoming.scope
     prepared = await _prepared(incoming, target, facts)

@@ -96,15 +96,16 @@ class Gate(msgspec.Struct):
             self._grounds(ruling, hold) if spends else None,
         )
 
-    def readmit(self, plan_ids: Iterable[str], record_fields: JsonObject) -> Decision:
+    def readmit(self, plan_ids: Iterable[str], record_fields: JsonObject | None) -> Decision:
         """Decides a later round of a call that was allowed. It is recorded only if it is stopped."""
         scope = self.scope
         revoked = next((each for each in plan_ids if self.installation.plan_state(self.tx, each).revoked), None)
-        scope = replace(scope, run=record_fields["run"] or scope.run, plan=revoked or scope.plan)
+        run = record_fields["run"] if record_fields else None
+        scope = replace(scope, run=run or scope.run, plan=revoked or scope.plan)
         facts = replace(self._read(scope), continues=True)
         ruling = self._decide(facts)
         if ruling.decision.action != "allow":
-            self._record(facts, ruling, ruling.decision, None, record_fields)
+            self._record(facts, ruling, ruling.decision, None, record_fields or self._record_fields(facts))
         return ruling.decision
 
     def refuse_repeat(self) -> Admission | None:

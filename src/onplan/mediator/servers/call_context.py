@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import msgspec
 
@@ -34,6 +34,13 @@ class ClientPeer(Protocol):
     def notify(self, method: str, params: JsonObject) -> None: ...
 
 
+@runtime_checkable
+class Program(Protocol):
+    """A sole client that is told which server has completed a URL elicitation, whatever calls are running."""
+
+    def elicitation_completed(self, server: str, elicitation_id: str) -> None: ...
+
+
 @dataclass(frozen=True, slots=True)
 class Deployment:
     """What differs between a program that calls its own servers and a gateway that calls them for others."""
@@ -49,7 +56,7 @@ class Deployment:
 class CallContext(RequestOptions, eq=False, kw_only=True):
     """One call's tie to its client, for as long as the server works on it. Each field has one writer.
 
-    The caller passes `peer`, `session`, `on_progress`, `on_hold`, `log_level` and `one_round` at construction. Then:
+    The caller passes `peer`, `session`, `on_progress`, `on_hold`, `log_level`, `one_round` and `for_program`. Then:
 
     - `Mediator` sets `sampled`, `review`, `recheck` and `store_given` once the call is admitted;
     - `ask_server` sets `tool` and `capabilities` before it sends, and `Upstream` sets `deadline`;

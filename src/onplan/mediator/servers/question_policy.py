@@ -7,10 +7,12 @@ from pathlib import Path
 
 from onplan.config.model import Sampling, ServerConfig
 from onplan.core.jsonvalue import Json, JsonObject
+from onplan.core.plans import plan_tool
 from onplan.core.text.masking import names_a_secret
 from onplan.core.text.wording import counted, quoted
 from onplan.core.values import addresses
 from onplan.mediator.servers.call_context import CallContext, Deployment
+from onplan.mediator.state.catalogue import Catalogue
 from onplan.protocol import questions
 from onplan.protocol.messages import INVALID_PARAMS, METHOD_NOT_FOUND, object_at
 from onplan.protocol.revisions import APPS_EXTENSION, TASKS_EXTENSION, declares
@@ -50,6 +52,16 @@ def offered(capabilities: JsonObject, server: ServerConfig, deployment: Deployme
     if routed := {name: extensions[name] for name in (APPS_EXTENSION, TASKS_EXTENSION) if declares(extensions, name)}:
         told["extensions"] = routed
     return told
+
+
+def is_foreign_tool(catalogue: Catalogue, server: str, name: str) -> bool:
+    """Whether `name` stands for `declare_plan`, or for a tool of another server than `server`."""
+    # A host may put its own prefix in front, such as mcp__onplan__.
+    parts = name[-300:].split("__")
+    for ending in ("__".join(parts[start:]) for start in range(len(parts))):
+        if ending == plan_tool.NAME or catalogue.find("tool", ending).target.server not in (None, server):
+            return True
+    return False
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,12 @@ from typing import Protocol
 from onplan.core.errors import Refused, UpstreamError
 from onplan.core.jsonvalue import Json, JsonObject
 from onplan.core.limits import MAX_QUESTION_SECONDS
-from onplan.mediator.servers.call_context import CallContext, ClientPeer
+from onplan.mediator.servers.call_context import CallContext, ClientPeer, Program
+from onplan.mediator.servers.completions import Completions
 from onplan.mediator.servers.question_policy import QuestionPolicy
 from onplan.mediator.servers.sanitize import Screen
 from onplan.protocol.messages import INTERNAL_ERROR, METHOD_NOT_FOUND
-from onplan.protocol.questions import ROOTS
+from onplan.protocol.questions import ELICITATION_COMPLETE, ROOTS
 from onplan.upstream import RequestOptions, Unanswered
 
 # A message this soon after someone else's call may be about that call.
@@ -53,6 +54,7 @@ class QuestionRouter:
         self._host = host
         self.capabilities = capabilities
         self.sole_client = sole_client
+        self.completions = Completions()
         self._known_to_ask: set[str] = set()
         self._last_calls: dict[str, float] = {}
         # For each open question, by its timeout: the calls that it may belong to.
@@ -113,11 +115,19 @@ class QuestionRouter:
     def notified(self, method: str, params: JsonObject, requests: Sequence[RequestOptions], *, certain: bool) -> None:
         if self._host.announced(method, params) or method.startswith(_ABOUT_A_TASK):
             return
+        if method == ELICITATION_COMPLETE:
+            self._completed(self._host.screen.masked(params).get("elicitationId"))
         calls = [call for call in _calls_among(requests) if not call.parked] or _calls_among(requests)
         if calls and (certain or self._are_one_client(calls)):
             calls[-1].peer.notify(method, calls[-1].pass_on(self._host.screen, params))
         elif self.sole_client and not calls:
             self.sole_client.notify(method, self._host.screen.masked(params))
+
+    def _completed(self, elicitation_id: Json) -> None:
+        if isinstance(elicitation_id, str):
+            self.completions.note(elicitation_id)
+            if isinstance(self.sole_client, Program):
+                self.sole_client.elicitation_completed(self._host.name, elicitation_id)
 
     async def _shown(self, question: JsonObject, context: CallContext | None) -> Json:
         """The question as the client may have it, once its run has what the detectors find in it."""

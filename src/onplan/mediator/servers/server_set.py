@@ -13,13 +13,12 @@ from onplan.config.owner_view import view_of
 from onplan.core.call import Call, Owner
 from onplan.core.errors import StoreError, UpstreamError
 from onplan.core.jsonvalue import JsonObject, digest
-from onplan.core.plans import plan_tool
 from onplan.core.structs import replace
 from onplan.core.text.wording import did_you_mean
 from onplan.mediator.servers import late_servers, unmatched_rules
 from onplan.mediator.servers.call_context import ClientPeer, Deployment
 from onplan.mediator.servers.link import LIST_CHANGES, RESOURCE_UPDATED, ServerLink
-from onplan.mediator.servers.question_policy import offered
+from onplan.mediator.servers.question_policy import is_foreign_tool, offered
 from onplan.mediator.state import owner_failures
 from onplan.mediator.state.catalogue import Catalogue
 from onplan.mediator.state.installation import Installation, logger
@@ -244,13 +243,7 @@ class ServerSet:
             listener(link.name, RESOURCE_UPDATED, params)
 
     def is_foreign_tool(self, server: str, name: str) -> bool:
-        """Whether `name` stands for `declare_plan`, or for a tool of another server than `server`."""
-        # A host may put its own prefix in front, such as mcp__onplan__.
-        parts = name[-300:].split("__")
-        for ending in ("__".join(parts[start:]) for start in range(len(parts))):
-            if ending == plan_tool.NAME or self.catalogue.find("tool", ending).target.server not in (None, server):
-                return True
-        return False
+        return is_foreign_tool(self.catalogue, server, name)
 
     def _work_out_offers(self, client: JsonObject) -> Offers:
         told = {name: offered(client, server, self.deployment) for name, server in self.config.servers.items()}

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 
 from onplan.core.jsonvalue import Json, JsonObject
+from onplan.mediator.servers.change_feed import ChangeFeed
 from onplan.mediator.servers.sanitize import without
 from onplan.protocol import messages, questions
 from onplan.protocol.bridging import TooNew, question_for
@@ -14,7 +15,6 @@ from onplan.protocol.messages import INTERNAL_ERROR, INVALID_PARAMS, object_at
 from onplan.protocol.revisions import FIRST_WITH_ELICITATION, LEGACY, LOG_LEVELS, TASKS_EXTENSION
 from onplan.server.client.rpc import RequestId, Send, id_of
 from onplan.server.client.sender import Sender
-from onplan.server.client.subscriptions import ChangeFeed
 from onplan.upstream import Unanswered
 
 

@@ -19,12 +19,12 @@ from onplan.mediator.rounds import without_id
 from onplan.mediator.servers.call_context import CallContext, OnHold
 from onplan.mediator.servers.sanitize import without
 from onplan.protocol.messages import INTERNAL_ERROR, object_at
+from onplan.protocol.questions import ELICITATION_COMPLETE
 from onplan.server.client import worker_ids
 from onplan.server.client.exchange import Exchange
 from onplan.upstream import Reply, Unanswered
 
 PARKED_PREFIX = "parked."
-_NOT_FOR_A_MODERN_CLIENT = ("notifications/elicitation/complete",)
 
 
 class ModernCall:
@@ -37,13 +37,17 @@ class ModernCall:
         log_level: str | None = None,
         wants_progress: bool = False,
         on_hold: OnHold | None = None,
+        *,
+        for_program: bool = False,
     ) -> None:
         self.principal = principal
         self.capabilities = capabilities
         self.exchange: Exchange | None = None
         """The MCP request that is waiting for the call, if any. It gets the server's notifications."""
         report = self._report_progress if wants_progress else None
-        self.context = CallContext(peer=self, one_round=True, log_level=log_level, on_progress=report, on_hold=on_hold)
+        self.context = CallContext(
+            peer=self, one_round=True, log_level=log_level, on_progress=report, on_hold=on_hold, for_program=for_program
+        )
         self.task: asyncio.Task[Reply] | None = None
         self.open: dict[str, tuple[JsonObject, asyncio.Future[JsonObject]]] = {}
         self._questions_asked = 0
@@ -57,8 +61,9 @@ class ModernCall:
             raise Unanswered(INTERNAL_ERROR, "this request has no way to ask the caller")
         self._questions_asked += 1
         key, answer = f"{method.partition('/')[0]}-{self._questions_asked}", asyncio.get_running_loop().create_future()
+        params = params if self.context.for_program else without_id(params)
         # A modern client has no way to report progress on a question.
-        self.open[key] = {"method": method, "params": without(without_id(params), "_meta", "progressToken")}, answer
+        self.open[key] = {"method": method, "params": without(params, "_meta", "progressToken")}, answer
         self.changed.set()
         try:
             result: JsonObject = await answer
@@ -89,7 +94,7 @@ class ModernCall:
         del self.context
 
     def notify(self, method: str, params: JsonObject) -> None:
-        if self.exchange and method not in _NOT_FOR_A_MODERN_CLIENT:
+        if self.exchange and method != ELICITATION_COMPLETE:
             self.exchange.notify(method, params)
 
     def _report_progress(self, params: JsonObject) -> None:

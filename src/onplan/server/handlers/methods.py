@@ -8,17 +8,18 @@ from onplan.core.errors import ConfigError, OnplanError, Refused, UpstreamError
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_SUBSCRIPTIONS
 from onplan.core.text.wording import quoted
+from onplan.mediator import subscribing
 from onplan.mediator.admission.request import Request
 from onplan.mediator.admission.tickets import BadTicket
 from onplan.mediator.mediator import Mediator
+from onplan.mediator.servers.change_feed import ChangeFeed, TooManySubscriptions
 from onplan.mediator.state.installation import logger
 from onplan.protocol import bridging, messages
 from onplan.protocol.messages import INVALID_PARAMS, object_at
 from onplan.protocol.revisions import LISTS, LOG_LEVELS, SUBSCRIPTION_KEY, TASK_METHODS, TASKS_EXTENSION, declares
 from onplan.server.client import resource_names
 from onplan.server.client.exchange import SUPPORTED, Exchange
-from onplan.server.client.rpc import RpcError, text_at
-from onplan.server.client.subscriptions import ChangeFeed
+from onplan.server.client.rpc import TOO_MANY, RpcError, text_at
 from onplan.server.gateway import Gateway
 from onplan.server.handlers import calls, listings, replies
 from onplan.server.handlers.scopes import scope_for
@@ -116,13 +117,13 @@ async def _unsubscribe(gateway: Gateway, mediator: Mediator, exchange: Exchange)
 async def _watch(gateway: Gateway, mediator: Mediator, exchange: Exchange, feed: ChangeFeed, shown: str) -> None:
     """Subscribes to a resource, if the caller may read it. Nobody else may hear that it has changed."""
     request = await calls.resource_request(gateway, mediator, exchange, shown)
-    decision = await mediator.check(scope_for(gateway.installation, exchange), request)
-    if not decision.allowed:
-        raise replies.refusal_error(exchange, "resource", decision)
-    server = (await mediator.find(request)).entry.target.server or ""
-    if not mediator.announces_updates(server):
-        raise RpcError(INVALID_PARAMS, f"Server {server!r} announces no updates. Read the resource again instead.")
-    await feed.watch(server, request.name, shown)
+    try:
+        server = await subscribing.decide(mediator, scope_for(gateway.installation, exchange), request)
+        await feed.watch(server, request.name, shown)
+    except Refused as refused:
+        raise replies.refusal_error(exchange, "resource", refused.decision) from None
+    except ConfigError as error:
+        raise RpcError(TOO_MANY if isinstance(error, TooManySubscriptions) else INVALID_PARAMS, str(error)) from None
 
 
 async def _listen(gateway: Gateway, mediator: Mediator, exchange: Exchange) -> JsonObject:

@@ -2,7 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 from types import GenericAlias
@@ -18,6 +19,7 @@ from onplan.core.schemas.definitions import pin_of
 from onplan.core.structs import replace
 from onplan.core.text.names import starting_as_a_word
 from onplan.core.text.wording import quoted
+from onplan.mediator import subscribing
 from onplan.mediator.admission import approvals, hold_reports, own_holds, planning, refusals, standing
 from onplan.mediator.admission.outcomes import Outcome, settle
 from onplan.mediator.admission.request import Request
@@ -30,7 +32,7 @@ from onplan.mediator.screening import has_checks, screened
 from onplan.mediator.servers import inventory
 from onplan.mediator.servers.sanitize import Screen, cleaned
 from onplan.protocol import api, guard_api
-from onplan.protocol.revisions import METHOD_OF
+from onplan.protocol.revisions import METHOD_OF, declares
 from onplan.server.auth.access import Principal
 from onplan.server.auth.on_behalf import approver_of
 from onplan.server.client.parked_calls import ModernCall
@@ -173,7 +175,7 @@ async def call(context: ApiContext, body: api.CallRequest) -> api.CallReply:
     """Decide a call, and run it on the gateway's connection to its server."""
     scope, request = context.scope(body), replace(await context.request(body), pin=None)
     capabilities = {name: value for name, value in (body.capabilities or {}).items() if name != "extensions"}
-    peer = ModernCall(scope.caller.key, capabilities)
+    peer = ModernCall(scope.caller.key, capabilities, for_program=True)
     found = await context.mediator.find(request)
     reply = await context.gateway.call_in_rounds(context.mediator, scope, request, found, body.wait, peer, None)
     if is_complete(reply):
@@ -268,6 +270,57 @@ async def question(context: ApiContext, body: api.QuestionRequest) -> api.Questi
     if (ticket := unsealed(installation, body.ticket, "outcome", caller)) is None:
         raise BadTicket("ticket")
     return await screened_question(installation, caller, ticket, body)
+
+
+async def subscribe(context: ApiContext, body: api.SubscriptionRequest) -> AsyncGenerator[api.ResourceUpdates, None]:
+    """Subscribe to a resource on the gateway's connection to its server, until the request is closed.
+
+    It is decided as a check of the read. The first event is empty, and says that the subscription is open. An event
+    with `error` ends it for good. If the stream ends without one, as at a shutdown, subscribe again.
+    """
+    scope, request = context.scope(body), Request.of("resource", body.uri, server=body.server)
+
+    async def events() -> AsyncGenerator[api.ResourceUpdates, None]:
+        async with aclosing(subscribing.updates(context.mediator, scope, request)) as updates:
+            async for uris in updates:
+                yield api.ResourceUpdates(uris)
+
+    return events()
+
+
+async def check_subscription(context: ApiContext, body: api.SubscriptionCheck) -> api.SubscriptionReply:
+    """Decide a subscription that the program makes at its own server, or check that it may go on.
+
+    Ask before each update is handed on, and once a minute. The reply has those of `updated` that the caller may hear
+    of. A refusal ends the subscription.
+    """
+    mediator, scope = context.mediator, context.scope(body)
+    if body.updated is None or body.server is None:
+        server = await subscribing.decide(mediator, scope, Request.of("resource", body.uri, server=body.server))
+    else:
+        await subscribing.recheck(mediator, scope, server := body.server, body.uri)
+    server_set = mediator.server_set
+    shown = [uri for uri in body.updated or () if inventory.shows_resource(server_set, server, uri, scope.caller)]
+    return api.SubscriptionReply(shown, server, Screen.of(mediator.installation.config, server).redact)
+
+
+async def wait_for_completion(context: ApiContext, body: api.CompletionRequest) -> api.Completion:
+    """Wait until a legacy server says that a URL elicitation is complete, or the time is up.
+
+    Send the `capabilities` of the call that was asked, to the same gateway process. A server need not send the notice.
+    """
+    context.scope(body)
+    router = context.mediator.server_set.link_to(body.server).router
+    if not declares(router.capabilities, "elicitation", "url"):  # a connection that does is never another caller's
+        raise ConfigError(f"Server {body.server!r} sends this caller no such notice. Check `capabilities`.")
+    waiting = asyncio.create_task(router.completions.wait(body.elicitation_id, body.timeout))
+    stopping = asyncio.create_task(context.gateway.stopping.wait())
+    try:
+        await asyncio.wait([waiting, stopping], return_when=asyncio.FIRST_COMPLETED)
+        return api.Completion(waiting.done() and waiting.result())
+    finally:
+        waiting.cancel()
+        stopping.cancel()
 
 
 async def pins(context: ApiContext, body: api.PinsRequest) -> api.PinsReply:
@@ -421,6 +474,9 @@ ROUTES: dict[tuple[str, str], tuple[Role, Handler]] = {
     ("POST", "/v1/attestations"): ("agent", attest_round),
     ("POST", "/v1/outcomes"): ("agent", report),
     ("POST", "/v1/questions"): ("agent", question),
+    ("POST", "/v1/subscriptions"): ("agent", subscribe),
+    ("POST", "/v1/subscriptions/checks"): ("agent", check_subscription),
+    ("POST", "/v1/elicitations/waits"): ("agent", wait_for_completion),
     ("POST", "/v1/pins"): ("agent", pins),
     ("POST", "/v1/refusals"): ("agent", refuse),
     ("POST", "/v1/revocations"): ("agent", revoke),

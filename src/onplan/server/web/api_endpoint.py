@@ -1,5 +1,6 @@
 """`/v1`: reads a request, runs its handler from `api`, and turns the result or error into a reply."""
 
+from collections.abc import AsyncGenerator
 from functools import partial
 
 import msgspec
@@ -20,11 +21,14 @@ from onplan.core.limits import MAX_REQUEST_BYTES
 from onplan.protocol import api, messages
 from onplan.server.auth.access import Access, Principal
 from onplan.server.auth.quotas import Quotas
+from onplan.server.client.sender import Sender
 from onplan.server.gateway import Gateway
 from onplan.server.rejected import Rejected
 from onplan.server.web import openapi
 from onplan.server.web.api import ApiContext, Handler
+from onplan.server.web.event_stream import send_events
 from onplan.server.web.request import HttpRequest, Reserve
+from onplan.server.web.sse import PostResponse
 
 OUTCOMES_PATH = "/v1/outcomes"
 # Their own transaction checks the API key.
@@ -74,7 +78,12 @@ async def handle(
         try:
             with await gateway.pools.entry_for(owner, capabilities, None) as mediator:
                 context = ApiContext(gateway, mediator, principal, query.get("user"), identity)
-                return 200, await handler(context, body)
+                reply = await handler(context, body)
+                if not isinstance(reply, AsyncGenerator):
+                    return 200, reply
+                sender = Sender(principal.caller, credential_is_valid=principal.credential_is_valid)
+                await send_events(gateway, sender, PostResponse(request), reply)
+                return 200, None
         except OnplanError as error:
             status = next((status for kind, status in _STATUS_OF.items() if isinstance(error, kind)), 400)
             failure = api.Failure.of(error)
@@ -84,7 +93,10 @@ async def handle(
     status, reply = await request.unless_disconnected(gateway.spawn(work()))
     if is_outcome and status == 400:  # the cause may be the key, and not the ticket
         await access.confirm(principal, request.headers)
-    request.reply(status, msgspec.to_builtins(reply))
+    if request.streaming:
+        PostResponse(request).end(status, msgspec.to_builtins(reply))
+    else:
+        request.reply(status, msgspec.to_builtins(reply))
 
 
 def _body(request: HttpRequest, handler: Handler, data: bytes) -> object:

@@ -1,8 +1,9 @@
 """The OpenAPI description of `/v1`, made from the handlers' own types so that it cannot drift."""
 
 import inspect
+from collections.abc import AsyncGenerator
 from functools import cache
-from typing import Any, get_type_hints
+from typing import Any, get_args, get_origin, get_type_hints
 
 import msgspec
 
@@ -42,9 +43,13 @@ _HEADERS = {
 
 @cache
 def types_of(handler: Handler) -> tuple[Any, Any]:
-    """The types of a handler's body and reply."""
+    """The types of a handler's body and reply. For a stream, the reply is one event."""
     hints = get_type_hints(handler, include_extras=True)
-    return hints["body"], hints["return"]
+    return hints["body"], get_args(hints["return"])[0] if _streams(handler) else hints["return"]
+
+
+def _streams(handler: Handler) -> bool:
+    return get_origin(get_type_hints(handler)["return"]) is AsyncGenerator
 
 
 @cache
@@ -89,12 +94,20 @@ def _operation(method: str, path: str, role: str, handler: Handler, body: JsonOb
     if method == "POST":
         operation["requestBody"] = {"required": True, **_content(body)}
         statuses += [*_OF_A_BODY, *([502] if role == "agent" else [])]
-        statuses += [409] if issubclass(kind, api.CallRequest) and path != "/v1/checks" else []
+        may_be_held = issubclass(kind, api.CallRequest | api.SubscriptionRequest) and path != "/v1/checks"
+        statuses += [409] if may_be_held else []
         statuses += [422] if {"steps", "answer"} & set(kind.__struct_fields__) and role == "agent" else []
     if parameters := _parameters(method, role, kind):
         operation["parameters"] = parameters
     failures = {str(status): {"$ref": f"#/components/responses/{_FAILURES[status][0]}"} for status in sorted(statuses)}
-    return operation | {"responses": {"200": {"description": "Done.", **_content(reply)}, **failures}}
+    done = {"description": "Done.", **_content(reply)}
+    if _streams(handler):
+        event = {"schema": {"anyOf": [reply, _named("FailureReply")]}}
+        done = {
+            "description": "Server-sent events, each with one such `data`.",
+            "content": {"text/event-stream": event},
+        }
+    return operation | {"responses": {"200": done, **failures}}
 
 
 def _parameters(method: str, role: str, body: object) -> list[JsonObject]:

@@ -1,9 +1,10 @@
-"""Passes servers' list changes and resource updates on to one session or `subscriptions/listen` request."""
+"""Passes servers' list changes and resource updates on to one MCP session, listen request or program."""
 
 import secrets
 from collections.abc import Callable, Collection
 
 from onplan.core.call import Caller
+from onplan.core.errors import ConfigError
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_SUBSCRIPTIONS
 from onplan.mediator.servers.inventory import shows_resource
@@ -11,7 +12,16 @@ from onplan.mediator.servers.link import LIST_CHANGES
 from onplan.mediator.servers.sanitize import without
 from onplan.mediator.servers.server_set import ServerSet
 from onplan.protocol.revisions import SUBSCRIPTION_KEY
-from onplan.server.client.rpc import TOO_MANY, RpcError
+
+
+class TooManySubscriptions(ConfigError):
+    def __init__(self) -> None:
+        super().__init__(f"At most {MAX_SUBSCRIPTIONS} resources can be subscribed to. Unsubscribe from one.")
+
+
+def is_update_of(subscribed: str, updated: str) -> bool:
+    """A server may announce a part of what was subscribed to."""
+    return updated == subscribed or updated.startswith(subscribed.rstrip("/") + "/")
 
 
 class ChangeFeed:
@@ -39,8 +49,7 @@ class ChangeFeed:
         if self.server_set is None or (server, uri) in self._watched:
             return
         if len(self._watched) >= MAX_SUBSCRIPTIONS:
-            problem = f"At most {MAX_SUBSCRIPTIONS} resources can be subscribed to. Unsubscribe from one."
-            raise RpcError(TOO_MANY, problem)
+            raise TooManySubscriptions
         self._watched[server, uri] = shown
         self._note_caller(server)
         try:
@@ -76,8 +85,7 @@ class ChangeFeed:
             return
         updated = str(params.get("uri"))
         for (own, uri), shown in self._watched.items():
-            # A server may announce a part of what was subscribed to.
-            if own == server and (updated == uri or updated.startswith(uri.rstrip("/") + "/")):
+            if own == server and is_update_of(uri, updated):
                 # A rule may hide that part, or be newer than the subscription.
                 if self.server_set and shows_resource(self.server_set, server, updated, self._caller):
                     params = without(params, "_meta", SUBSCRIPTION_KEY)
