@@ -116,7 +116,7 @@ lint: $(VENV)/.dev $(TYPESCRIPT)/node_modules/.package-lock.json
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
-	"$(BIN)/mypy" --platform win32 --cache-dir .mypy_cache/win32 src/onplan/sdk src/onplan/integrations
+	"$(BIN)/mypy" --platform win32 --cache-dir .mypy_cache/win32 src/onplan/sdk src/onplan/integrations src/onplan/attestation
 	"$(BIN)/lint-imports"
 	cd $(TYPESCRIPT) && $(WITH_NODE) npm run --silent lint
 

@@ -25,13 +25,15 @@ def on_windows(*words, given=""):
 
 
 def test_a_client_of_a_gateway_works_and_one_with_a_config_points_to_wsl(installation):
-    served = Served(installation)
-    done = on_windows(served.url, served.key("bot"))
+    served = Served(installation.configure(app={"attest": True}))
+    installation.session([{"tool": "app__send", "args": {"to": "ann"}}]).dispatch("app__send", {"to": "ann"})
+    done = on_windows(served.url, served.key("bot"), installation.calls()[0]["_meta"]["onplan/attestation"])
     assert (done.returncode, done.stderr) == (0, "")
     seen = json.loads(done.stdout)
     refusals = seen.pop("with a config")
     assert len(set(refusals)) == 1 and refusals[0].startswith("ConfigError") and "WSL" in refusals[0]
     assert seen == {
+        "attested": "send",
         "planned": ["app__send"],
         "precheck": "not_in_plan",
         "off plan": "IntentMismatch",
@@ -39,7 +41,7 @@ def test_a_client_of_a_gateway_works_and_one_with_a_config_points_to_wsl(install
         "via": ["ann"],
         "async error": False,
     }
-    assert len(installation.calls()) == 2
+    assert len(installation.calls()) == 3
 
 
 def test_commands_point_to_wsl_and_help_loads_them_all():

@@ -1,6 +1,7 @@
-"""A program that does what a Windows user may, and prints what came of it. Its arguments are a gateway's URL and a key.
+"""A program that does what a Windows user may, and prints what came of it.
 
-With `onplan` as its first argument, it is that command. On any system but Windows, it first removes what Windows lacks.
+Its arguments are a gateway's URL, a key and an attestation, or else `onplan` and a command. On any system but Windows,
+it first removes what Windows lacks.
 """
 
 import asyncio
@@ -37,7 +38,7 @@ def imitate_windows():
     sys.platform = "win32"
 
 
-def use_gateway(url, key):
+def use_gateway(url, key, attestation):
     import onplan
 
     def refusal(attempt):
@@ -53,12 +54,15 @@ def use_gateway(url, key):
             await session.start_plan([{"tool": "app__read"}])
             return (await session.dispatch("app__read")).is_error
 
+    keys = f"{url}/.well-known/jwks.json"
+    claims = onplan.verify_call(attestation, "send", {"to": "ann"}, keys=keys, audience="app")
     for shared in ("_conversations", "_dispatch", "_tasks"):  # all of the adapters but the frameworks
         import_module(f"onplan.integrations.{shared}")
     with onplan.Client(url=url, api_key=key) as client:
         session = client.session()
         session.start_plan([{"tool": "app__send", "args": {"to": "Zoë"}}, {"tool": "bank__get"}])
         return {
+            "attested": claims["tool"],
             "planned": [tool["name"] for tool in session.tools("gemini", planned=True)],
             "precheck": session.enforce_local("app__send", {"to": "eve"}).reason,
             "off plan": refusal(lambda: session.dispatch("app__send", {"to": "eve"})).partition(":")[0],
