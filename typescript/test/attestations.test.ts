@@ -171,7 +171,7 @@ test("the documented server runs an attested call, and refuses all others", asyn
   const session = { run: "r", token };
   const admit = async (name: string, args: object) => (await post("admissions", { session, name, args })).attestation;
   const [config, remote] = [installation.configFile, { url, apiKey: key }];
-  for (const options of [{ config, command: ONPLAN, agent: "bot" }, remote]) {
+  for (const options of [{ config, command: ONPLAN, agent: "bot" }, remote, { ...remote, config }]) {
     await using client = new Client(options);
     const own = await client.session();
     await own.startPlan(steps);
