@@ -68,6 +68,8 @@ def test_a_program_has_all_three_with_servers_of_both_eras(installation, mode, c
         served = Served(installation)
         key = served.key("bot")
         client = served.client(key, mode, **person.options())
+    for server in ERAS:  # a tool's short name is known once its server has listed it
+        assert caller(client, server)("watched") == []
     for server in ERAS:
         check_questions(client, server, person)
         check_subscriptions(client, server)
@@ -215,6 +217,28 @@ def test_callbacks_that_do_not_ask_for_more_get_nothing_new(installation):
     for alone in ({"sampling_tools": True}, {"elicitation_complete": print}):
         with pytest.raises(onplan.ConfigError, match="needs"):
             installation.client(**alone)
+
+
+def test_a_subscription_is_held_like_a_read_exposes_nothing_and_ends_when_its_run_is_stopped(installation):
+    server = {"command": sys.executable, "args": [str(NOTEBOOK)]}
+    rules = [{"effect": "hold", "resource": OTHER}, {"effect": "allow", "tool": "notes__touch"}]
+    client = installation.configure(mcp_servers={"notes": server, "app": installation.server()}, policy=rules).client()
+    call, session, heard = caller(client, "notes"), client.session(unplanned="ask"), Queue()
+    with pytest.raises(onplan.ConfigError, match="announces no updates"):
+        session.subscribe("doc://public/readme", heard.put)
+    with pytest.raises(onplan.ApprovalRequired) as held:
+        session.subscribe(OTHER, heard.put)
+    client.approve(held.value.decision.hold_id, by="ada")
+    subscription = session.subscribe(OTHER, heard.put)
+    call("touch", uris=[OTHER])
+    assert heard.get(timeout=30) == OTHER
+
+    session.start_plan([{"tool": "app__send"}])
+    assert session.check("app__send").reason == "planned"
+    installation.cli("stop", session.run)
+    call("touch", uris=[OTHER])
+    eventually(lambda: not subscription.active)
+    assert ("stopped this run" in str(subscription.error), heard.empty()) == (True, True)
 
 
 def test_an_async_subscription_outlasts_its_gateway_and_ends_with_its_key(installation):
