@@ -2,7 +2,7 @@
 
 import { INTERNAL_ERROR, METHOD_NOT_FOUND, ProtocolError, SdkHttpError } from "@modelcontextprotocol/client";
 import { ConfigError, UpstreamError } from "../errors.js";
-import { MAX_INPUT_ROUNDS } from "../generated/constants.js";
+import { ATTESTATION_KEY, MAX_INPUT_ROUNDS } from "../generated/constants.js";
 import { isObject, type JsonObject, stringify } from "../json.js";
 import type { CallRequest } from "../mode.js";
 import type { Wire } from "../wire.js";
@@ -170,7 +170,7 @@ export class Server {
     let answers: JsonObject = {};
     for (let round = 0; round <= MAX_INPUT_ROUNDS; round++) {
       if (round && attestation) attestation = await deadline.race(this.host.nextAttestation(ticket, attestation));
-      const meta: JsonObject = attestation ? { _meta: { "onplan/attestation": attestation } } : {};
+      const meta: JsonObject = attestation ? { _meta: { [ATTESTATION_KEY]: attestation } } : {};
       const result = await this.#send(call, { ...base, ...answers, ...meta });
       if (Buffer.byteLength(stringify(result)) > this.config.maxResultBytes) throw new TooLarge();
       if (result.resultType !== "input_required") return result;
