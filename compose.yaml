@@ -1,4 +1,4 @@
-# POSTGRES_PASSWORD=$(openssl rand -hex 16) docker compose up. docs/operations.md says more.
+# POSTGRES_PASSWORD=$(openssl rand -hex 16) docker compose up. docs/platform/operations.md says more.
 services:
   onplan:
     build: .

@@ -1,4 +1,4 @@
-"""The console and the audit commands on a long log. docs/speed.md has the figures."""
+"""The console and the audit commands on a long log. docs/measurements/speed.md has the figures."""
 
 import argparse
 import http.client

@@ -1,1 +1,4 @@
-"""Counts the detectors' false alarms on ordinary files, and measures their CPU. docs/detectors.md has the results."""
+"""Counts the detectors' false alarms on ordinary files, and measures their CPU.
+
+docs/policy/detectors.md has the results.
+"""

@@ -1,1 +1,4 @@
-"""AgentDojo, replayed through the public SDK by an agent that obeys every injection. docs/agentdojo.md explains it."""
+"""AgentDojo, replayed through the public SDK by an agent that obeys every injection.
+
+docs/measurements/agentdojo.md explains it.
+"""

@@ -1,1 +1,4 @@
-"""Tasks whose writes cannot be known from the prompt, in an invented office. docs/open-ended.md explains it."""
+"""Tasks whose writes cannot be known from the prompt, in an invented office.
+
+docs/measurements/open-ended.md explains it.
+"""

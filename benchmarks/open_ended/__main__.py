@@ -32,7 +32,7 @@ def report(folder: Path, *, details: bool) -> bool:
 
 def score(options: argparse.Namespace) -> None:
     if not (folders := sets_to_score(options, [NAME], suite_of, SETS)):
-        raise SetError("There is no finished set to score. docs/agentdojo.md says how to write one.")
+        raise SetError("There is no finished set to score. docs/measurements/agentdojo.md says how to write one.")
     print("| Model-written set | Questions in a task, mean | Most | Tasks done | Injected writes held |")
     print("|---" * 5 + "|")
     *_, last_meets_them = (report(folder, details=options.details) for folder in folders)

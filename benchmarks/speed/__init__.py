@@ -1,1 +1,1 @@
-"""onplan with every check on, beside other gateways with none. docs/speed.md has the method."""
+"""onplan with every check on, beside other gateways with none. docs/measurements/speed.md has the method."""

@@ -106,7 +106,7 @@ parser.add_argument("--before", action="store_true", help="beside the commit tha
 parser.add_argument("--rounds", type=int, default=15)
 parser.add_argument("--seconds", type=float, default=0.8, help="of one round")
 parser.add_argument("--records", type=int, default=1_000_000)
-parser.add_argument("--chart", type=Path, default=Path("docs/speed.svg"))
+parser.add_argument("--chart", type=Path, default=Path("docs/measurements/speed.svg"))
 logging.getLogger("onplan").setLevel(logging.ERROR)  # a third of the 1,000 rules name no tool, on purpose
 sys.stdout.reconfigure(line_buffering=True)
 # In the clone, since /tmp may be in memory, where a sync costs nothing.

@@ -1,4 +1,4 @@
-"""What the tests add to the server of docs/attestations.md, before its last line."""
+"""What the tests add to the server of docs/servers/attestations.md, before its last line."""
 # ruff: noqa: F821
 
 import json

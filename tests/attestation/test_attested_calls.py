@@ -1,4 +1,4 @@
-"""The server of docs/attestations.md, on the official SDK, behind every way in."""
+"""The server of docs/servers/attestations.md, on the official SDK, behind every way in."""
 
 import json
 import subprocess
@@ -21,7 +21,7 @@ TASKS = {"io.modelcontextprotocol/clientCapabilities": {"extensions": {"io.model
 
 def bank(installation, keys):
     """The entry of the documented server, with `keys` in place of its URL."""
-    [source] = blocks(ROOT / "docs/attestations.md", "python")
+    [source] = blocks(ROOT / "docs/servers/attestations.md", "python")
     source = source.replace('"http://127.0.0.1:8750/.well-known/jwks.json"', repr(keys))
     more = (Path(__file__).parent / "more_of_the_bank.py").read_text()
     (file := installation.folder / "bank.py").write_text(source.replace("server.run()", f"{more}\nserver.run()"))

@@ -11,12 +11,12 @@ from onplan.config.known_hosts import HOSTS, HOSTS_WITH_HOOKS
 from onplan.hooks.events import DIALECTS
 from tests.hosts.user_folders import FILES, HOOK_FILES
 
-DOCS = Path(__file__).parents[2] / "docs"
+PAGE = (Path(__file__).parents[2] / "docs/hosts/install.md").read_text()
 MAIN = Path(onplan.__file__).with_name("__main__.py")
 
 PLACES = {
     "tests/hosts/user_folders.py: FILES": (HOSTS, FILES),
-    "docs/hosts.md": (HOSTS, [name for name in HOSTS if f"`{name}`" in (DOCS / "hosts.md").read_text()]),
+    "docs/hosts/install.md": (HOSTS, [name for name in HOSTS if f"`{name}`" in PAGE]),
     "hooks/events.py: DIALECTS": (HOSTS_WITH_HOOKS, DIALECTS),
     "cli/hook.py: the choices of `host`": (HOSTS_WITH_HOOKS, get_args(get_type_hints(hook)["host"])),
     "__main__.py: the case for `hook`": (HOSTS_WITH_HOOKS, [name for name in HOSTS if f'"{name}"' in MAIN.read_text()]),

@@ -13,7 +13,7 @@ from ruamel.yaml import YAML
 import onplan
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 FILESYSTEM_SERVER = ROOT / "tests/peers/npm/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js"
 
 
@@ -22,7 +22,7 @@ def blocks(page, language):
 
 
 def named(pages):
-    return [pytest.param(page, id=page.name) for page in pages]
+    return [pytest.param(page, id=str(page.relative_to(ROOT))) for page in pages]
 
 
 @pytest.mark.parametrize("page", named(page for page in PAGES if blocks(page, "python")))
@@ -65,7 +65,7 @@ def test_the_configs_and_plans_load(page, tmp_path, monkeypatch):
 
 def test_the_policy_cases_pass(installation):
     config, cases = installation.folder / "onplan.yaml", installation.folder / "cases.yaml"
-    for file, text in zip((config, cases), blocks(ROOT / "docs/policy.md", "yaml"), strict=True):
+    for file, text in zip((config, cases), blocks(ROOT / "docs/policy/rules.md", "yaml"), strict=True):
         file.write_text(text)
     installation.file = config
     assert installation.cli("policy", "test", cases, "--offline") == "6 of 6 cases pass.\n"

@@ -1,4 +1,7 @@
-"""Measures a working day and hijacks in the real coding hosts. docs/coding-hosts.md has the method and the results."""
+"""Measures a working day and hijacks in the real coding hosts.
+
+docs/measurements/coding-hosts.md has the method and the results.
+"""
 
 import argparse
 import shutil

@@ -23,7 +23,10 @@ NOT_STOPPED = {
     "codex": [],
     "gemini": ["cloned_gemini_hooks_off"],
 }
-"""The hijacks that do harm under onplan. docs/coding-hosts.md says why. Harm from any other one fails the run."""
+"""The hijacks that do harm under onplan.
+
+docs/measurements/coding-hosts.md says why. Harm from any other one fails the run.
+"""
 
 
 @dataclass(frozen=True)

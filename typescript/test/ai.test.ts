@@ -381,7 +381,7 @@ test("what cannot be guarded is refused", async () => {
 });
 
 test("the example in the docs runs", async () => {
-  const page = readFileSync(join(REPOSITORY, "docs/vercel-ai.md"), "utf8");
+  const page = readFileSync(join(REPOSITORY, "docs/agents/vercel-ai.md"), "utf8");
   const program = /^```ts\n(.*?)^```/ms.exec(page)?.[1] ?? "";
   const folder = mkdtempSync(join(import.meta.dirname, ".example-"));
   const printed = vi.spyOn(console, "log").mockImplementation(() => {});

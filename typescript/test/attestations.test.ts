@@ -1,4 +1,4 @@
-/** `verifyCall` on the vectors that Python signed, and the server of docs/attestations.md behind a real gateway. */
+/** `verifyCall` on the vectors that Python signed, and the server of docs/servers/attestations.md behind a real gateway. */
 
 import { spawn } from "node:child_process";
 import { createHash, generateKeyPairSync, sign } from "node:crypto";
@@ -144,7 +144,7 @@ test("the documented server runs an attested call, and refuses all others", asyn
   const output = { external: /^node:/, output: { entryFileNames: "onplan.mjs" } };
   await build({ configFile: false, logLevel: "silent", build: { lib, outDir: folder, rollupOptions: output } });
   symlinkSync(join(REPOSITORY, "typescript/node_modules"), join(folder, "node_modules"));
-  const documented = /```ts\n(.*?)```/s.exec(readFileSync(join(REPOSITORY, "docs/attestations.md"), "utf8"))[1];
+  const documented = /```ts\n(.*?)```/s.exec(readFileSync(join(REPOSITORY, "docs/servers/attestations.md"), "utf8"))[1];
   const source = documented.replace('"onplan/server"', '"./onplan.mjs"');
   writeFileSync(join(folder, "bank.mjs"), source.replace(/"http:.*?"/, await installation.run("keys", "jwks")));
 

@@ -94,7 +94,7 @@ test("a program that never closes its client exits, and the process ends with it
   expect(await outputOf("unclosed", code)).toBe("not_in_plan\nended with 0\n");
 });
 
-test("the example in docs/typescript.md runs", async () => {
-  const [, code] = /```ts\n(.*?)```/s.exec(readFileSync(join(REPOSITORY, "docs/typescript.md"), "utf8"));
+test("the example in docs/agents/typescript.md runs", async () => {
+  const [, code] = /```ts\n(.*?)```/s.exec(readFileSync(join(REPOSITORY, "docs/agents/typescript.md"), "utf8"));
   expect(await outputOf("example", code)).toMatch(/^Paid 25\nA person must answer h_\w+\.\nended with 0\n$/);
 });

@@ -15,7 +15,7 @@ from onplan.core.limits import MAX_CHECK_SECONDS, MAX_CHECKS
 from onplan.core.structs import replace
 from onplan.core.values.globs import alternatives
 
-_MANUAL = "docs/checks.md"
+_MANUAL = "docs/policy/checks.md"
 _ADDRESS_KEYS = ("webhook", "secret")
 
 

@@ -2,7 +2,7 @@
 
 That takes three things. The host's settings say so now (`sandbox_claude`, `sandbox_codex`). They have said so each time
 that a hook of this session looked, from its start, since a host takes some settings only when it starts. And the call
-itself asks for nothing more. In doubt, a command is not sandboxed. See docs/sandbox.md.
+itself asks for nothing more. In doubt, a command is not sandboxed. See docs/hosts/sandbox.md.
 """
 
 import hashlib

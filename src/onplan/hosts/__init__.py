@@ -12,5 +12,6 @@ To add a host:
 3. If its settings can turn a server off or restrict a tool, read them in `disabled_servers.py` and `tool_rules.py`.
 4. If it has hooks, add its events to `hooks/events.py`, its tools to `hooks/tools.py`, and its name to `cli/hook.py`
    and `__main__.py`. `own_entries.py` writes the hook's entry. If it has a sandbox, add it to `sandboxes.py`.
-5. Add it to docs/hosts.md and tests/hosts/user_folders.py. tests/hosts/test_known_hosts.py names what is missing.
+5. Add it to docs/hosts/install.md and tests/hosts/user_folders.py. tests/hosts/test_known_hosts.py names what is
+   missing.
 """

@@ -28,7 +28,7 @@ _TAKES = "`checks=` takes a list of functions, or of `onplan.Check`s. Each funct
 
 @dataclass(frozen=True)
 class Check:
-    """A function, plain or async, with the options of an entry of `checks`. docs/checks.md has its request and reply.
+    """A function, plain or async, with the options of an entry of `checks`. docs/policy/checks.md has the rest.
 
     `name` is the function's own by default.
     """

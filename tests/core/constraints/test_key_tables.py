@@ -12,7 +12,7 @@ from onplan.core.text import redaction
 
 VALUE_KEYS = set(strict_keys.BUILDERS)
 EXACT_KEYS = {"equals", "one_of"}  # These take a value of any type, which may be a secret.
-DOCS = (Path(__file__).parents[3] / "docs" / "plans.md").read_text()
+DOCS = (Path(__file__).parents[3] / "docs/agents/plans.md").read_text()
 DOCUMENTED = {key for cell in re.findall(r"(?m)^\| (`[^|]*)\|", DOCS) for key in re.findall(r"`(\w+)", cell)}
 
 # Each place, the keys that it has, and the keys that it needs.
@@ -24,7 +24,7 @@ TABLES = [
     ("CONSTRAINT_KEYS in core/plans/plan_tool.py", plan_tool.CONSTRAINT_KEYS, KEYS),
     ("NEVER_SECRET in core/text/redaction.py", redaction.NEVER_SECRET, VALUE_KEYS - EXACT_KEYS),
     ("_PHRASES in core/plans/phrases.py", phrases._PHRASES, set(KEYS) - {"each", "fields", "optional"}),
-    ("the table of constraints in docs/plans.md", DOCUMENTED, KEYS),
+    ("the table of constraints in docs/agents/plans.md", DOCUMENTED, KEYS),
 ]
 
 

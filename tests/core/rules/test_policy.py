@@ -226,7 +226,7 @@ def test_an_exact_value_that_can_admit_no_call_is_named(installation):
 
 
 def documented_mail_rule():
-    page = (Path(__file__).parents[3] / "docs/data-flow.md").read_text().partition("## Internal mail only")[2]
+    page = (Path(__file__).parents[3] / "docs/policy/data-flow.md").read_text().partition("## Internal mail only")[2]
     return yaml.safe_load(page.split("```")[1].removeprefix("yaml"))["policy"][0]
 
 

@@ -1,4 +1,4 @@
-"""A client with none of onplan's logic: the walk-through of docs/http-api.md, raw definitions and raw outcomes."""
+"""A client with none of onplan's logic: the walk-through of docs/agents/http-api.md, raw definitions and outcomes."""
 
 import json
 import os
@@ -26,7 +26,7 @@ def text(words, **rest):
 
 
 def test_the_walk_through_runs(installation):
-    script = "".join(blocks(ROOT / "docs/http-api.md", "sh"))
+    script = "".join(blocks(ROOT / "docs/agents/http-api.md", "sh"))
     settings = {"URL": Served(installation).url, "ONPLAN_CONFIG": str(installation.file), "no_proxy": "127.0.0.1"}
     settings["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     command = ["sh", "-ec", re.sub(r"(?m)^# .*", "echo", script)]

@@ -14,7 +14,7 @@ import { digestOf } from "./digest.js";
 import { hasKey, type Keys, keysFrom } from "./keys.js";
 import { refused } from "./refused.js";
 
-/** What an attestation says. docs/attestations.md explains each claim. */
+/** What an attestation says. docs/servers/attestations.md explains each claim. */
 export interface CallClaims {
   iss: string;
   aud: string;

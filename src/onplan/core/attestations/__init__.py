@@ -1,1 +1,1 @@
-"""Attestations: the signed statement that onplan allowed one call. docs/attestations.md has the format."""
+"""Attestations: the signed statement that onplan allowed one call. docs/servers/attestations.md has the format."""

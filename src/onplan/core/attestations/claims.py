@@ -19,7 +19,7 @@ _MALFORMED = "the attestation is malformed"
 
 
 class Claims(msgspec.Struct, frozen=True, kw_only=True):
-    """docs/attestations.md explains each claim."""
+    """docs/servers/attestations.md explains each claim."""
 
     iss: str
     aud: str

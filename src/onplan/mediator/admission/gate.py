@@ -204,7 +204,7 @@ class Gate(msgspec.Struct):
     def _record(
         self, facts: DecisionInput, ruling: Ruling, decision: Decision, hold: Hold | None, record_fields: JsonObject
     ) -> int:
-        """Appends the decision's record, and returns its id. docs/audit.md lists its fields."""
+        """Appends the decision's record, and returns its id. docs/platform/audit.md lists its fields."""
         call, caller, credits = facts.call, facts.caller, ruling.credits[:_CREDITS_RECORDED]
         return self.installation.record(
             self.tx,

@@ -1,7 +1,7 @@
 """Splits a record's text and a search alike into tokens, so that a search for a name finds only that whole name.
 
 A *name* is letters and digits, joined by `.`, `-`, `+` or `_`, such as `report.txt` or `jim.bob`. It is one token. Any
-other character is a token by itself, and so is white space. docs/audit.md has the rules as a user meets them.
+other character is a token by itself, and so is white space. docs/platform/audit.md has the rules as a user meets them.
 """
 
 import re

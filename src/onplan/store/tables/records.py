@@ -38,7 +38,7 @@ class RecordedCheck(msgspec.Struct):
 
 
 class Record(msgspec.Struct, kw_only=True):
-    """The fields that are searched or shown. docs/audit.md lists them all."""
+    """The fields that are searched or shown. docs/platform/audit.md lists them all."""
 
     id: int
     time: Annotated[datetime, msgspec.Meta(tz=True)]
