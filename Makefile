@@ -15,14 +15,14 @@ export PATH := $(PATH):$(BIN)
 # The tests start thousands of processes, each of which would compile onplan anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-typescript test-package test-ai7 typescript-types test-browser test-postgres test-hosts smoke chaos bench bench-replicas install-before bench-load conformance real-servers example-presidio example-slack node-22 bench-agentdojo bench-open-ended bench-detectors bench-log lint format lock clean
+.PHONY: demo test test-typescript test-package test-ai7 typescript-types test-browser test-guides test-postgres test-hosts smoke chaos bench bench-replicas install-before bench-load conformance real-servers example-presidio example-slack node-22 bench-agentdojo bench-open-ended bench-detectors bench-log lint format lock clean
 
 demo: $(VENV)/.runtime
 	@"$(BIN)/onplan" demo
 
 # With ARGS, only the Python tests that it names.
 test: $(VENV)/.dev .venv-hermes/.ready $(NPM_PEERS)/node_modules/.package-lock.json $(if $(ARGS),,test-typescript)
-	$(PYTEST) -m "not browser" $(ARGS)
+	$(PYTEST) -m "not browser and not guide" $(ARGS)
 
 test-typescript: $(VENV)/.dev $(addsuffix /node_modules/.package-lock.json,$(NPM_PEERS) $(TYPESCRIPT))
 	cd $(TYPESCRIPT) && $(WITH_NODE) npm test --silent -- $(ARGS)
@@ -49,7 +49,11 @@ typescript-types: $(VENV)/.dev $(TYPESCRIPT)/node_modules/.package-lock.json
 test-browser: $(VENV)/.dev $(NPM_PEERS)/node_modules/.package-lock.json
 	$(PYTEST) -m browser $(or $(ARGS),tests/console tests/server/sso)
 
-# The same tests, but for those that use no database or are about SQLite's own file.
+# Runs the commands and code of each page in docs/guides.
+test-guides: $(VENV)/.dev $(addsuffix /node_modules/.package-lock.json,$(NPM_PEERS) $(TYPESCRIPT))
+	$(WITH_NODE) $(PYTEST) -m guide $(ARGS)
+
+# The tests of `make test`, but for those that use no database or are about SQLite's own file.
 test-postgres:
 	ONPLAN_TEST_STORE=postgres $(MAKE) test ARGS="$(or $(ARGS),--ignore tests/upstream)"
 
