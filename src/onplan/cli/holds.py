@@ -86,7 +86,8 @@ def holds(
     own, others = (found, []) if whole or every else split(found, approver)
     if others:  # first, so that what the person can answer is at the end of the screen
         wait = f"{counted(len(others), 'request')} {'needs' if len(others) == 1 else 'need'}"
-        say(f"{wait} other people than {approver.name}, who can only deny. Name your groups with --group.\n", "yellow")
+        advice = "If you are in an approving group, name it with --group."
+        say(f"{wait} another person's approval: you ({approver.name}) can only deny. {advice}\n", "yellow")
         print_all(others)
     if own and others:
         say(f"For {approver.name} to answer:\n", "yellow")

@@ -101,6 +101,8 @@ class Installation:
     def reconfigure(self, config: Config) -> None:
         if (config.state_dir, config.database_url) != (self.config.state_dir, self.config.database_url):
             raise ConfigError("`database_url` and `state_dir` cannot change while onplan runs. Restart it.")
+        if config.settings.database_pool != self.config.settings.database_pool:
+            logger.warning("onplan: the new `database_pool` takes effect when you restart onplan.")
         self.config, self.own_files = config, OwnFiles(config, self.own_files)
         logs.mask_with(config.masker)
         self.outbox.follow_config()
