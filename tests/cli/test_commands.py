@@ -80,6 +80,14 @@ def test_the_config_is_never_taken_from_the_working_folder(installation, monkeyp
     assert run("--version").stdout == f"onplan {onplan.__version__}\n"
 
 
+def test_help_says_where_to_start_and_gives_each_command_one_line_under_its_job(installation, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    top, _options, *jobs = installation.cli("--help").split("╭─ ")
+    assert "Start with `onplan demo`" in top
+    assert re.match(r"Get started .*\n│ demo ", jobs[0])
+    assert [job for job in jobs if job.startswith("Commands") or "\n│  " in job] == []
+
+
 def test_the_demo_shows_real_decisions(installation):
     shown = installation.cli("demo")
     assert re.findall(r"(ALLOW|HOLD|BLOCK) \((\w+)\)", shown) == [
