@@ -138,9 +138,10 @@ def test_only_a_real_allow_is_attested(installation):
     for each in (watched, session):
         each.start_plan(PLAN[:1])
         assert "paid 5" in each.dispatch("bank__pay", {"to": "ann", "amount": 5}).text
-    for each, tool in ((watched, "bank__claims"), (session, "bank__pay")):
-        with pytest.raises(onplan.UpstreamError, match="has no `onplan/attestation`"):
-            each.dispatch(tool, {"to": "ann", "amount": 6})
+        assert "paid 6" in each.dispatch("bank__pay", {"to": "ann", "amount": 6}).text
+        assert installation.records("decision")[-1]["unenforced"]
+    with pytest.raises(onplan.UpstreamError, match="has no `onplan/attestation`"):
+        watched.dispatch("bank__claims")
     session = client.session(unplanned="ask")
     with pytest.raises(onplan.ApprovalRequired) as held:
         session.dispatch("bank__claims")

@@ -177,11 +177,9 @@ class Gate(msgspec.Struct):
         labelling.add_configured(self.installation, tx, run, target)
 
     def _grounds(self, ruling: Ruling, hold: Hold | None) -> Grounds | None:
-        """None unless the server wants attestations, and the call would be allowed with everything enforced."""
+        """None unless the server wants attestations, and the call is allowed. Observe mode runs calls that are not."""
         server = self.installation.config.servers.get(self.prepared.call.target.server or "")
         if not (server and server.attest and ruling.decision.action == "allow"):
-            return None
-        if any(each.action != "allow" for each in ruling.unenforced):
             return None
         root = ruling.credits[0].plan.claims.root if ruling.credits else None
         approvers = hold.approvers if hold and hold.state == "approved" else ()
