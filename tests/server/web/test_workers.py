@@ -1,13 +1,16 @@
 """`serve --workers`, and replicas behind a balancer that knows no affinity."""
 
+import json
 import os
 import re
 import signal
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import urlopen
 
 from tests.installation import eventually
+from tests.sdk.test_server_features import NOTEBOOK
 from tests.server.hosts import LEGACY, MODERN, HttpHost, Served, decision
 from tests.upstream.harness import is_running
 
@@ -43,6 +46,8 @@ def test_workers_share_budgets_and_sessions_and_a_dead_one_is_replaced(installat
 
 
 def test_a_session_works_whichever_worker_takes_its_request(installation):
+    old = {"command": sys.executable, "args": [str(NOTEBOOK)], "protocol": LEGACY}
+    installation.configure(mcp_servers={"old": old}, policy=[{"effect": "allow"}])
     served = Served(installation, "--workers", "2")
     key, hosts = served.key("bot"), {}
     with ThreadPoolExecutor(8) as pool:
@@ -53,7 +58,31 @@ def test_a_session_works_whichever_worker_takes_its_request(installation):
         for host in hosts.values():
             headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json", **host.headers}
             connection.request("POST", "/mcp", '{"jsonrpc": "2.0", "id": 1, "method": "tools/list"}', headers)
-            assert b"app__read" in connection.getresponse().read()
+            assert b"old__visit" in connection.getresponse().read()
+
+        def post(connection, path, body):
+            headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+            connection.request("POST", path, json.dumps(body), headers)
+            response = connection.getresponse()
+            return json.loads(response.read()), response.headers
+
+        def with_its_worker(_):
+            hello = {"protocolVersion": LEGACY, "capabilities": {}, "clientInfo": {"name": "host", "version": "1"}}
+            opening = {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": hello}
+            return post(connection := served.connect(), "/mcp", opening)[1]["Mcp-Session-Id"][:2], connection
+
+        connections = {}
+        while len(connections) < 2:
+            connections |= pool.map(with_its_worker, range(8))
+    # A call of /v1 that a legacy server has parked at one worker is answered at the other.
+    one, other = connections.values()
+    call = {"name": "old__visit", "capabilities": {"elicitation": {"url": {}}}}
+    call["args"] = {"id": "v1", "url": "https://example.com/"}
+    call["session"] = {"run": "job", "unplanned": "ask"}
+    asked = post(one, "/v1/calls", call)[0]["result"]
+    answers = {name: {"action": "accept"} for name in asked["inputRequests"]}
+    reply = post(other, "/v1/calls", call | {"request_state": asked["requestState"], "input_responses": answers})[0]
+    assert "accept" in reply["result"]["content"][0]["text"]
 
 
 def test_any_replica_takes_a_stateless_request_and_a_foreign_session_is_told_to_start_again(installation):

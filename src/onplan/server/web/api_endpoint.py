@@ -24,7 +24,7 @@ from onplan.server.auth.quotas import Quotas
 from onplan.server.client.sender import Sender
 from onplan.server.gateway import Gateway
 from onplan.server.rejected import Rejected
-from onplan.server.web import openapi
+from onplan.server.web import openapi, worker_proxy
 from onplan.server.web.api import ApiContext, Handler
 from onplan.server.web.event_stream import send_events
 from onplan.server.web.request import HttpRequest, Reserve
@@ -48,7 +48,7 @@ async def handle(
 ) -> None:
     query = request.query
     try:
-        body = None
+        data = body = None
         if request.method == "POST":
             data, caller = await request.body(reserve), principal.caller.key
             body = await gateway.installation.workers.parse(caller, partial(_body, request, handler), data)
@@ -62,12 +62,15 @@ async def handle(
     except ValueError as error:
         raise Rejected(400, f"The request is refused: {str(error)[:500]}. See /v1/openapi.json.") from None
     finally:
-        if principal.on_behalf:  # a request that names nobody, or is refused by now, counts for the key itself
+        # A request that names nobody, or is refused by now, counts for the key itself.
+        if principal.on_behalf and not request.is_relayed:
             await quotas.count_rate(principal.account, only_reads=request.method == "GET")
     is_outcome = isinstance(body, api.OutcomeRequest)
-    is_new_call = isinstance(body, api.CallRequest) and body.request_state is None  # a later round is no new decision
+    is_new_call = type(body) is api.CallRequest and body.request_state is None  # a later round is no new decision
     if not (is_new_call or is_outcome):
         await access.confirm(principal, request.headers)
+    if await worker_proxy.relay_to_issuer(request, data, getattr(body, "request_state", None)):
+        return
     if gateway.stopping.is_set() and not is_outcome:
         raise Rejected(503, "onplan is shutting down, and nothing was run. Try again.")
 

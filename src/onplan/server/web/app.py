@@ -108,9 +108,9 @@ class App:
             role, handler = route
             is_outcome, is_call = path == api_endpoint.OUTCOMES_PATH, path in api_endpoint.CALL_PATHS
             principal = await self._access.principal(headers, role, reports_outcome=is_outcome, may_be_a_call=is_call)
-            quotas, is_one_caller = self._quotas, principal.on_behalf is None
+            quotas, counts_rate = self._quotas, principal.on_behalf is None and not request.is_relayed
             async with quotas.open_request(
-                principal.account, counts_rate=is_one_caller, only_reads=method == "GET"
+                principal.account, counts_rate=counts_rate, only_reads=method == "GET"
             ) as reserve:
                 await api_endpoint.handle(self._gateway, self._access, quotas, request, principal, handler, reserve)
         elif (method, path) == ("GET", "/v1/openapi.json"):

@@ -14,9 +14,14 @@ _HOP_BY_HOP = ("connection", "content-length", "transfer-encoding", "keep-alive"
 
 
 async def relay_to_owner(request: HttpRequest, body: bytes | None, message: Json) -> bool:
-    """Returns whether another worker has answered. False if the request is this worker's, or the owner has died."""
+    """As `relay_to_issuer`, for a request to `/mcp`."""
     state = object_at(message, "params").get("requestState") if isinstance(message, dict) else None
-    socket = worker_ids.socket_of_issuer(request.headers.get(_SESSION) or state)
+    return await relay_to_issuer(request, body, request.headers.get(_SESSION) or state)
+
+
+async def relay_to_issuer(request: HttpRequest, body: bytes | None, issued: object) -> bool:
+    """Returns whether another worker has answered. False if the id is this worker's, or its issuer has died."""
+    socket = worker_ids.socket_of_issuer(issued)
     return socket is not None and await request.unless_disconnected(asyncio.create_task(_relay(request, body, socket)))
 
 
@@ -28,7 +33,7 @@ async def _relay(request: HttpRequest, body: bytes | None, socket: Path) -> bool
     try:
         async with (
             aiohttp.ClientSession(connector=connector, timeout=aiohttp.ClientTimeout()) as http,
-            http.request(request.method, "http://worker/mcp", data=body, headers=headers) as reply,
+            http.request(request.method, f"http://worker{request.path}", data=body, headers=headers) as reply,
         ):
             theirs = {name.lower(): value for name, value in reply.headers.items() if name.lower() not in _HOP_BY_HOP}
             if reply.content_type != "text/event-stream":
