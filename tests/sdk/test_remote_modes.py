@@ -288,6 +288,7 @@ def test_the_api_does_what_its_description_says(installation):
     assert [api("/v1/calls", call, **{"Idempotency-Key": "k"})[0] for _ in range(2)] == [200, 200]
     admitted = api("/v1/admissions", {**session, "name": "app__read"})[1]
     ticket = admitted["ticket"]
+    assert [api("/v1/rounds", {**session, "name": "app__read", "ticket": t})[0] for t in (ticket, "x")] == [200, 400]
     assert api("/v1/attestations", {"ticket": ticket, "previous": admitted["attestation"]})[0] == 200
     assert [api("/v1/outcomes", {"ticket": ticket, "status": "ok"})[0] for _ in range(2)] == [200, 400]
     asking = {"method": "elicitation/create", "params": {"message": "Who?"}, "capabilities": {"elicitation": {}}}

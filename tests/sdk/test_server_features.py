@@ -77,6 +77,8 @@ def test_a_program_has_all_three_with_servers_of_both_eras(installation, mode, c
     refused = [record["reason"] for record in installation.records("decision") if record["type"] == "resource"]
     assert refused == ["policy", "token_revoked"] * 2
     assert "`on_update` callback raised ZeroDivisionError" in caplog.text
+    for server in ERAS:
+        check_revocation_between_rounds(installation, client, server, person)
 
     if mode == "proxy":
         check_routes(served, key, client)
@@ -105,6 +107,17 @@ def check_questions(client, server, person):
     with pytest.raises(onplan.UpstreamError, match="must start with https"):
         call("visit", id="v2", url="file:///notes")
     assert not person.asked
+
+
+def check_revocation_between_rounds(installation, client, server, person):
+    session = client.session()
+    token = session.start_plan([{"tool": f"{server}__visit", "args": "any"}])
+    person.on_visit = lambda params: client.revoke(token) or ACCEPT
+    with pytest.raises(onplan.TokenRevoked):
+        session.dispatch(f"{server}__visit", {"id": "v9" if server == "old" else None, "url": "https://example.com/"})
+    allowed, stopped = installation.records("decision")[-2:]
+    assert (stopped["reason"], stopped["request_id"]) == ("token_revoked", allowed["request_id"])
+    person.on_visit = lambda params: ACCEPT
 
 
 def check_subscriptions(client, server):

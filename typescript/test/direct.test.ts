@@ -105,6 +105,15 @@ describe.each(["legacy", "modern"])("a %s server", (era) => {
     expect((await session.check(`${era}__act`, {})).reason).toBe("planned"); // the use was refunded
   });
 
+  test("gets no answer once the call's run is stopped", async () => {
+    const elicitation = async () => {
+      await installation.run("stop", session.run);
+      return { action: "accept", content: { name: "Ada" } };
+    };
+    const { session, answers } = await program(era, {}, { elicitation });
+    await expect(answers(form("Who?"))).rejects.toMatchObject({ name: "TokenRevoked" });
+  });
+
   test("asks only what the config permits", async () => {
     const inside = join(installation.folder, era, "inside");
     mkdirSync(inside, { recursive: true });
@@ -135,7 +144,7 @@ describe.each(["legacy", "modern"])("a %s server", (era) => {
     await isRefused(sample({ tools: [{ name: "shop__act", inputSchema: { type: "object" } }] }));
     expect([sampling.mock.calls.length, elicitation.mock.calls.length]).toEqual([2, 1]);
 
-    await answers(form(`Is ${CARD} yours?`));
+    await expect(answers(form(`Is ${CARD} yours?`))).rejects.toMatchObject({ name: "PolicyBlocked" });
     await expect(answers()).rejects.toMatchObject({ name: "PolicyBlocked" }); // the question labelled the run
   });
 });

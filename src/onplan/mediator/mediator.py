@@ -247,6 +247,14 @@ class Mediator:
         )
         return admission, ticket
 
+    async def check_round(self, scope: Scope, request: Request, ticket: Ticket) -> Decision:
+        """Raises the refusal if a call that a program sends by itself has lost its authority since its admission."""
+        incoming = ClientCall(self.server_set, scope, request)
+        decision, _ = await readmit(incoming, ticket.plan_ids, ticket.record_fields)
+        if not decision.allowed:
+            raise refusal(decision)
+        return decision
+
     async def _readmit(self, scope: Scope, request: Request, entry: Entry, admission: Admission) -> Admission:
         """Returns the admission with the arguments to send, or raises the refusal if a later round may not go on."""
         incoming = ClientCall(self.server_set, scope, request, entry=entry)

@@ -156,6 +156,12 @@ class CallRequest(SessionRequest, frozen=True, kw_only=True):
     pin: Annotated[str | None, _about("For an admission: the digest of the program's copy of the definition.")] = None
 
 
+class RoundRequest(CallRequest, frozen=True, kw_only=True):
+    """The request of a call's admission again, with the ticket that it got."""
+
+    ticket: str
+
+
 class SubscriptionRequest(SessionRequest, frozen=True, kw_only=True):
     uri: str
     server: Annotated[str | None, _about("The resource's server, where its URI does not tell.")] = None

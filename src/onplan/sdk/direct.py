@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict, deque
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from typing import Final
@@ -173,8 +173,10 @@ class DirectServers:
         events = server.unreported if (server := self._servers.get(name)) else deque()
         return tuple(events.popleft() for _ in range(len(events)))
 
-    async def call(self, request: Request, admission: AdmissionReply, attest: Attest | None) -> Outcome:
-        """Sends the call, and returns its screened result or error."""
+    async def call(
+        self, request: Request, admission: AdmissionReply, attest: Attest | None, recheck: Callable[[], Awaitable[None]]
+    ) -> Outcome:
+        """Sends the call, and returns its screened result or error. `recheck` is as in `CallContext`."""
         server, own_name = self._servers.get(admission.server), admission.own_name
         if server is None:
             return Outcome.of_error(_not_connected(admission.server))
@@ -186,7 +188,7 @@ class DirectServers:
             if request.kind != "resource" and server.pins.get((request.kind, own_name)) != admission.pin:
                 raise changed(request.name, server.name)
 
-        call = CallContext(peer=self._peer, attest=attest, for_program=True)
+        call = CallContext(peer=self._peer, attest=attest, recheck=recheck, for_program=True)
         try:
             reply = await server.upstream.request(
                 METHOD_OF[request.kind],

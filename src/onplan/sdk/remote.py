@@ -13,7 +13,7 @@ from onplan.core import jsonvalue
 from onplan.core.call import Call, Caller, Target
 from onplan.core.decide import precheck
 from onplan.core.decision import Decision, observed
-from onplan.core.errors import InvalidToken, OnplanError, StoreError, UpstreamError
+from onplan.core.errors import InvalidToken, OnplanError, Refused, StoreError, UpstreamError
 from onplan.core.holds import State
 from onplan.core.jsonvalue import JsonObject
 from onplan.core.limits import MAX_ARGUMENT_BYTES, MAX_INPUT_ROUNDS, MAX_QUESTION_SECONDS
@@ -32,12 +32,12 @@ from onplan.mediator.servers.sanitize import Screen
 from onplan.mediator.state.installation import logger
 from onplan.mediator.state.worker_threads import on_a_thread
 from onplan.protocol import api
-from onplan.protocol.messages import object_at
+from onplan.protocol.messages import INTERNAL_ERROR, object_at
 from onplan.sdk.callbacks import Callbacks
 from onplan.sdk.direct import DirectServers
 from onplan.sdk.gateway_api import GatewayApi
 from onplan.sdk.mode import Recorder, SessionView, identity_of
-from onplan.upstream.interface import Attest
+from onplan.upstream.interface import Attest, Unanswered
 from onplan.upstream.tasks import Tasks, back_off
 
 _POLL_STEP_SECONDS = 0.02
@@ -310,12 +310,28 @@ class SdkMode(ProxyMode):
         if admission.first_result is not None:
             return admission.first_result
         began, outcome = time.monotonic(), Outcome("unknown", error_class="cancelled")
+        refusals: list[Refused] = []
+
+        async def recheck() -> None:
+            try:
+                await self._gateway.post(
+                    "/v1/rounds", api.RoundRequest(**structs.asdict(body), ticket=admission.ticket), Decision
+                )
+            except Refused as refusal:
+                refusals.append(refusal)
+                raise
+            except OnplanError as error:
+                raise Unanswered(INTERNAL_ERROR, "the gateway has not let the call go on", str(error)) from None
+
         try:
-            outcome = await self._servers.call(_as_admitted(request, admission), admission, self._attester(admission))
+            sent = _as_admitted(request, admission)
+            outcome = await self._servers.call(sent, admission, self._attester(admission), recheck)
         finally:
             outcome = replace(outcome, seconds=time.monotonic() - began)
             events = self._servers.take_sandbox_events(admission.server)
             outcome = await self._report(request, admission, outcome, events)
+        if refusals:
+            raise refusals[0]
         if outcome.error:
             raise outcome.error
         return outcome.result or {}

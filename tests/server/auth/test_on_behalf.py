@@ -255,3 +255,19 @@ def test_a_run_with_the_name_of_another_revokes_none_of_its_tokens(installation)
     with pytest.raises(onplan.OnplanError, match="No token or run"):
         second.revoke(token.id)
     assert session.check("app__send", ANN)
+
+
+def test_a_ticket_serves_only_the_key_that_got_it_for_its_user(installation):
+    served = Served(installation.configure(local_tools={}, mcp_servers={"app": installation.server(attest=True)}))
+    shop, others = served.key("shop", "--on-behalf"), [served.key("mall", "--on-behalf")]
+    others.append(served.key("bot", "--user", "ada", "--tenant", "acme"))
+    ada = {"user": "ada", "identity": {"tenant": "acme"}, "run": "chat"}
+    call = {"session": ada | {"unplanned": "ask"}, "name": "app__read"}
+    admitted = served.http("POST", "/v1/admissions", call, shop)[1]
+    ticket = {"ticket": admitted["ticket"]}
+    for stated in ({"user": "bob"}, {"identity": {"tenant": "other"}}):
+        assert served.http("POST", "/v1/rounds", call | ticket | {"session": ada | stated}, shop)[0] == 400
+    asking = {"method": "elicitation/create", "params": {"message": "Who?"}, "capabilities": {"elicitation": {}}}
+    bodies = {"rounds": call, "attestations": {"previous": admitted["attestation"]}, "questions": asking}
+    for path, body in (bodies | {"outcomes": {"status": "ok"}}).items():
+        assert [served.http("POST", f"/v1/{path}", body | ticket, key)[0] for key in (*others, shop)] == [400, 400, 200]

@@ -1,7 +1,7 @@
 /** `sdk` mode: the gateway admits each call, this process sends it, and the gateway screens the outcome. */
 
 import type { Callbacks } from "../callbacks.js";
-import { errorOf, failureOf, type UpstreamError } from "../errors.js";
+import { errorOf, failureOf, Refused, type UpstreamError } from "../errors.js";
 import { type GatewayApi, unlessAborted } from "../gateway-api.js";
 import type { JsonObject } from "../json.js";
 import type { CallRequest, SessionView } from "../mode.js";
@@ -48,7 +48,8 @@ export class SdkMode extends ProxyMode {
     const body = await this.body(view, request);
     const admission = await this.gateway.post("/v1/admissions", body, { signal: request.signal, noTimeout: true });
     if (admission.first_result) return admission.first_result as JsonObject;
-    const running = this.#run({ ...request, args: (admission.args as JsonObject | null) ?? request.args }, admission);
+    const args = (admission.args as JsonObject | null) ?? request.args;
+    const running = this.#run({ ...request, args }, admission, { ...body, ticket: admission.ticket ?? "" });
     this.#running.add(running);
     return running.finally(() => this.#running.delete(running));
   }
@@ -68,13 +69,24 @@ export class SdkMode extends ProxyMode {
     return { ...(await super.body(view, request)), pin };
   }
 
-  async #run(request: CallRequest, admission: Wire["AdmissionReply"]): Promise<JsonObject> {
+  async #run(
+    request: CallRequest,
+    admission: Wire["AdmissionReply"],
+    round: Wire["RoundRequest"],
+  ): Promise<JsonObject> {
     const { masker } = this.#config;
+    let refusal: Refused | undefined;
+    const recheck = async () => {
+      await this.gateway.post("/v1/rounds", round).catch((thrown) => {
+        if (thrown instanceof Refused) refusal = thrown;
+        throw thrown;
+      });
+    };
     const began = performance.now();
     let result: JsonObject | undefined;
     let error: Wire["Failure"] | undefined;
     try {
-      result = masker.value(await this.#serverFor(admission).call(request, admission));
+      result = masker.value(await this.#serverFor(admission).call(request, admission, recheck));
     } catch (thrown) {
       const failure = failureOf(thrown as UpstreamError);
       error = { ...failure, message: masker.text(failure.message), data: masker.value(failure.data as JsonObject) };
@@ -82,6 +94,7 @@ export class SdkMode extends ProxyMode {
     const status = !error ? "ok" : !error.sent ? "not_sent" : error.kind === "rpc_error" ? "error" : "unknown";
     const seconds = (performance.now() - began) / 1000;
     const reply = await this.report(admission, { raw: "server", status, seconds, result, error });
+    if (refusal) throw refusal;
     if (error) request.signal?.throwIfAborted();
     const shown = Object.keys(reply).length ? reply : { result, error };
     if (shown.error) throw errorOf(shown.error);

@@ -1,7 +1,7 @@
 /** One of the program's own servers: keeps it connected, and sends it the calls that the gateway has admitted. */
 
 import { INTERNAL_ERROR, METHOD_NOT_FOUND, ProtocolError, SdkHttpError } from "@modelcontextprotocol/client";
-import { ConfigError, UpstreamError } from "../errors.js";
+import { ConfigError, Refused, UpstreamError } from "../errors.js";
 import { ATTESTATION_KEY, MAX_INPUT_ROUNDS } from "../generated/constants.js";
 import { isObject, type JsonObject, stringify } from "../json.js";
 import type { CallRequest } from "../mode.js";
@@ -32,6 +32,8 @@ export interface ServerHost {
 interface Call extends Sampled {
   request: CallRequest;
   admission: Wire["AdmissionReply"];
+  /** Throws unless the gateway lets the call go on. */
+  recheck: () => Promise<void>;
   deadline: Deadline;
   isSent: boolean;
 }
@@ -83,9 +85,9 @@ export class Server {
   }
 
   /** Returns the result as it came. Throws only `UpstreamError`. */
-  async call(request: CallRequest, admission: Wire["AdmissionReply"]): Promise<JsonObject> {
+  async call(request: CallRequest, admission: Wire["AdmissionReply"], recheck: Call["recheck"]): Promise<JsonObject> {
     const seconds = timeoutFor(this.config, admission.own_name ?? "");
-    const call = { request, admission, deadline: new Deadline(seconds), isSent: false, rounds: 0, tokens: 0 };
+    const call = { request, admission, recheck, deadline: new Deadline(seconds), isSent: false, rounds: 0, tokens: 0 };
     const { deadline } = call;
     if (request.signal?.aborted) deadline.expire();
     request.signal?.addEventListener("abort", deadline.expire);
@@ -233,7 +235,7 @@ export class Server {
     this.#questions++;
     for (const call of calls) call.deadline.pause();
     try {
-      if (method === "roots/list") return withinRoots(await this.host.ask(this.name, method, {}), this.config);
+      if (method === "roots/list") return withinRoots(await this.#ask(method, {}, calls), this.config);
       const [likeliest] = calls.toSorted((one, other) => one.rounds - other.rounds);
       if (!likeliest) throw unanswered("a question is allowed only during a call");
       const limited = method === "sampling/createMessage" ? withinBudget(params, likeliest, this.config) : params;
@@ -243,7 +245,7 @@ export class Server {
         calls.map(({ admission }) => this.host.screen({ ...question, ticket: admission.ticket ?? "" })),
       );
       if (!screened?.params) throw unanswered(screened?.refusal ?? "the gateway refused the question");
-      return await this.host.ask(this.name, method, screened.params as JsonObject);
+      return await this.#ask(method, screened.params as JsonObject, calls);
     } catch (error) {
       // What a callback or the gateway throws is not for the server to read.
       throw error instanceof ProtocolError ? error : unanswered("the question could not be answered", INTERNAL_ERROR);
@@ -251,6 +253,19 @@ export class Server {
       this.#questions--;
       for (const call of calls) call.deadline.resume();
     }
+  }
+
+  /** An answer starts another round, so it is withheld unless each of the `calls` may go on. One that is refused ends. */
+  async #ask(method: string, params: JsonObject, calls: Call[]): Promise<JsonObject> {
+    const answer = await this.host.ask(this.name, method, params);
+    const rechecks = calls.map(({ recheck, deadline }) =>
+      recheck().catch((error) => {
+        if (error instanceof Refused) deadline.expire();
+        throw error;
+      }),
+    );
+    await Promise.all(rechecks);
+    return answer;
   }
 
   /** Ends a process that answers nothing after a time-out, unless it is at work on another call. */

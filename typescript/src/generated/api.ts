@@ -301,6 +301,26 @@ export interface paths {
         patch?: never;
         trace?: never;
     };
+    "/v1/rounds": {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        get?: never;
+        put?: never;
+        /**
+         * Decide whether an admitted call may go on, before its server gets an answer to a question. Nothing is spent.
+         * @description Needs a key with the role agent or admin, or an agent's access token.
+         */
+        post: operations["rounds"];
+        delete?: never;
+        options?: never;
+        head?: never;
+        patch?: never;
+        trace?: never;
+    };
     "/v1/attestations": {
         parameters: {
             query?: never;
@@ -1537,6 +1557,44 @@ export interface components {
             user?: string | null;
             identity?: components["schemas"]["Identity"] | null;
         };
+        /**
+         * RoundRequest
+         * @description The request of a call's admission again, with the ticket that it got.
+         */
+        RoundRequest: {
+            session: components["schemas"]["SessionState"];
+            capabilities?: components["schemas"]["Capabilities"] | null;
+            /**
+             * @description Default: "tool".
+             * @enum {unknown}
+             */
+            kind?: "prompt" | "resource" | "tool";
+            /** @description server__tool, or a resource's URI. */
+            name: string;
+            /** @description An object, or its JSON text. */
+            args?: {
+                [key: string]: unknown;
+            } | string | null;
+            /** @description Why the arguments could not be sent as JSON. */
+            args_problem?: string | null;
+            /** @description For a resource, where its URI does not tell. */
+            server?: string | null;
+            /** @description Seconds to wait on a hold. */
+            wait?: number;
+            /** @description Also taken from the Idempotency-Key header. */
+            idempotency_key?: string | null;
+            /** @description From an input_required result. */
+            request_state?: string | null;
+            /** @description The MCP result for each key of its inputRequests. */
+            input_responses?: {
+                [key: string]: unknown;
+            } | null;
+            /** @description For an admission: a function of the program runs it, not a server. */
+            via?: boolean;
+            /** @description For an admission: the digest of the program's copy of the definition. */
+            pin?: string | null;
+            ticket: string;
+        };
         /** RunReply */
         RunReply: {
             run: string;
@@ -2464,6 +2522,41 @@ export interface operations {
                 };
                 content: {
                     "application/json": components["schemas"]["AdmissionReply"];
+                };
+            };
+            400: components["responses"]["BadRequest"];
+            401: components["responses"]["Unauthorized"];
+            403: components["responses"]["Forbidden"];
+            408: components["responses"]["TooSlow"];
+            409: components["responses"]["Held"];
+            413: components["responses"]["TooLarge"];
+            415: components["responses"]["NotJson"];
+            429: components["responses"]["TooManyRequests"];
+            500: components["responses"]["InternalError"];
+            502: components["responses"]["ServerFailed"];
+            503: components["responses"]["Unavailable"];
+        };
+    };
+    rounds: {
+        parameters: {
+            query?: never;
+            header?: never;
+            path?: never;
+            cookie?: never;
+        };
+        requestBody: {
+            content: {
+                "application/json": components["schemas"]["RoundRequest"];
+            };
+        };
+        responses: {
+            /** @description Done. */
+            200: {
+                headers: {
+                    [name: string]: unknown;
+                };
+                content: {
+                    "application/json": components["schemas"]["Decision"];
                 };
             };
             400: components["responses"]["BadRequest"];

@@ -210,6 +210,13 @@ async def admit(context: ApiContext, body: api.CallRequest) -> api.AdmissionRepl
     )
 
 
+async def check_round(context: ApiContext, body: api.RoundRequest) -> Decision:
+    """Decide whether an admitted call may go on, before its server gets an answer to a question. Nothing is spent."""
+    if (ticket := unsealed(context.mediator.installation, body.ticket, "outcome", context.caller.key)) is None:
+        raise BadTicket("ticket")
+    return await context.mediator.check_round(context.scope(body), await context.request(body), ticket)
+
+
 async def attest_round(context: ApiContext, body: api.AttestationRequest) -> api.AttestationReply:
     """Get the attestation for the next round of an admitted call, whose server has asked for input."""
     installation = context.mediator.installation
@@ -471,6 +478,7 @@ ROUTES: dict[tuple[str, str], tuple[Role, Handler]] = {
     ("POST", "/v1/checks"): ("agent", check),
     ("POST", "/v1/calls"): ("agent", call),
     ("POST", "/v1/admissions"): ("agent", admit),
+    ("POST", "/v1/rounds"): ("agent", check_round),
     ("POST", "/v1/attestations"): ("agent", attest_round),
     ("POST", "/v1/outcomes"): ("agent", report),
     ("POST", "/v1/questions"): ("agent", question),
