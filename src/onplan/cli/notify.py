@@ -17,7 +17,7 @@ def try_targets(config: ConfigOption = None) -> None:
     with open_installation(config) as installation:
         targets, notice = installation.config.notify, trial_notice(installation.console_url, time.time())
     if not targets:
-        raise ConfigError("The config has no `notify`. Add one, as docs/approvals.md shows.")
+        raise ConfigError("The config has no `notify`. Add one, as docs/notices.md shows.")
     failures = 0
     for target in targets:
         try:
