@@ -87,7 +87,7 @@ def test_a_failure_names_its_case_and_what_came_instead(installation):
         ("- {tool: app__pay, expect: deny}", "'deny' is not a choice"),
         ("- {tool: app__pay, expcet: hold}", "Did you mean 'expect'?"),
         ("- {expect: hold}", "name one `tool`"),
-        ("- {tool: app__pay, expect: hold, args: [1]}", "docs/policy/rules.md"),
+        ("- {tool: app__pay, expect: hold, args: [1]}", "docs/policy/testing.md"),
         ("- {tool: app__pay, expect: hold, agent: ''}", "cases.yaml:1: `agent`"),
     ],
 )

@@ -1,6 +1,6 @@
 """What model APIs refuse in a list of tools, written from their SDKs' types and from the errors that users report.
 
-docs/servers/schemas.md lists the rules. No API is called.
+docs/agents/tool-formats.md lists the rules. No API is called.
 """
 
 import json

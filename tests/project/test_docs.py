@@ -11,6 +11,8 @@ import pytest
 from ruamel.yaml import YAML
 
 import onplan
+from onplan.config import loading, model
+from onplan.config.host_files import LOADING_KEYS
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -65,7 +67,8 @@ def test_the_configs_and_plans_load(page, tmp_path, monkeypatch):
 
 def test_the_policy_cases_pass(installation):
     config, cases = installation.folder / "onplan.yaml", installation.folder / "cases.yaml"
-    for file, text in zip((config, cases), blocks(ROOT / "docs/policy/rules.md", "yaml"), strict=True):
+    for file, page in ((config, "rules.md"), (cases, "testing.md")):
+        [text] = blocks(ROOT / "docs/policy" / page, "yaml")
         file.write_text(text)
     installation.file = config
     assert installation.cli("policy", "test", cases, "--offline") == "6 of 6 cases pass.\n"
@@ -86,6 +89,22 @@ def test_the_source_paths_exist(page):
     assert [
         path for path in re.findall(r"`((?:src|tests)/[\w./]+)`", page.read_text()) if not (ROOT / path).exists()
     ] == []
+
+
+@pytest.mark.parametrize(
+    ("page", "keys"),
+    [
+        ("configuration.md", loading._KEYS),
+        ("configuration.md", (*model.ServerConfig.__struct_fields__, *LOADING_KEYS)),
+        ("configuration.md", (*model.LocalTools.__struct_fields__, *model.ToolFilter.__struct_fields__)),
+        ("configuration.md", model.Auth.__struct_fields__),
+        ("servers/login.md", model.OAuth.__struct_fields__),
+        ("servers/mcp.md", model.Sampling.__struct_fields__),
+        ("servers/sandbox.md", model.Sandbox.__struct_fields__),
+    ],
+)
+def test_each_config_key_is_documented(page, keys):
+    assert set(keys) - set(re.findall(r"`(\w+)[`:]", (ROOT / "docs" / page).read_text())) == set()
 
 
 def test_each_promise_names_tests_that_exist():

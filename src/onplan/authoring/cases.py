@@ -123,7 +123,7 @@ def read_cases(file: Path) -> dict[str, Case]:
     """The file's cases by their place, such as `cases.yaml:3` for the third."""
     try:
         if not file.is_file():
-            raise Problem("", "there is no such file. docs/policy/rules.md shows how to write one.")
+            raise Problem("", "there is no such file. docs/policy/testing.md shows how to write one.")
         written = snapshot(read_file(file), MIB + 20 * file.stat().st_size)
         if isinstance(written, dict) and set(written) == {"cases"}:
             written = written["cases"]
@@ -135,7 +135,7 @@ def read_cases(file: Path) -> dict[str, Case]:
 
 
 def _case(written: Json, key: str) -> Case:
-    case = build(Case, written, key, manual="docs/policy/rules.md")
+    case = build(Case, written, key, manual="docs/policy/testing.md")
     if len(case.subjects) != 1:
         raise Problem(key, "name one `tool`, `resource` or `prompt`.")
     if case.expect is None:
