@@ -1,7 +1,8 @@
 """On Windows onplan is a client of a gateway, and all else points to WSL.
 
 These run in a process without what Windows lacks. ONPLAN_TEST_WINDOWS_PYTHON names a real Windows Python instead, such
-as a command that starts one under Wine.
+as a command that starts one under Wine. They passed under Wine 8.0 with conda-forge's Python 3.12, after two repairs:
+a `bcryptprimitives.dll` that forwards to Wine's own random generator, and Python's `_wmi` module removed.
 """
 
 import json

@@ -33,7 +33,7 @@ def test_the_walk_through_runs(installation):
     done = subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, check=True)
     for shown, reply in zip(re.findall(r"(?m)^# (.*)", script), done.stdout.splitlines(), strict=True):
         assert shown in reply
-    assert installation.calls() == [{"name": "pay", "arguments": {"amount": 40}}]
+    assert installation.calls() == [{"name": "pay", "arguments": {"amount": amount}} for amount in (40, 900)]
 
 
 def test_raw_outcomes_end_as_those_of_sdk_mode_do(installation):
