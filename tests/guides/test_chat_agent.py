@@ -82,7 +82,7 @@ def test_python(shell, tmp_path):
     check_denial(shell(RUN_PYTHON, "n\n"))
 
     (tmp_path / "asking.py").write_text(chat.replace('user="ada")', 'user="ada", unplanned="ask")'))
-    asked = shell("python asking.py", "n\ny\n")
+    asked = shell("rm -r state; python asking.py", "n\ny\n")
     assert re.findall(r'Allow refund {"to": "(\w+)', asked) == ["eve", "bo"]
     assert re.findall(r"Refunded (\d+)", asked) == ["20", "250"]
 
