@@ -58,7 +58,7 @@ def shell(tmp_path):
 
 
 def squeezed(output):
-    """The output without white space, which the two languages put into JSON differently, and without the typed answer."""
+    """The output without the typed answer or white space, which the two languages put into JSON differently."""
     return re.sub(r"\s", "", output.replace("[y/N] y\n", "[y/N]"))
 
 
