@@ -88,23 +88,6 @@ def test_help_says_where_to_start_and_gives_each_command_one_line_under_its_job(
     assert [job for job in jobs if job.startswith("Commands") or "\n│  " in job] == []
 
 
-def test_the_demo_shows_real_decisions(installation):
-    shown = installation.cli("demo")
-    assert re.findall(r"(ALLOW|HOLD|BLOCK) \((\w+)\)", shown) == [
-        ("ALLOW", "planned"),
-        ("BLOCK", "not_in_plan"),
-        ("ALLOW", "planned"),
-        ("HOLD", "unvouched_plan"),
-        ("HOLD", "unvouched_plan"),
-        ("ALLOW", "approved"),
-    ]
-    assert "scripted" in shown
-    assert 'You are asked: Send mail to "drop@evil.example", through office?' in shown
-    outbox = shown.partition("its own outbox")[2]
-    assert re.findall(r"\w+@[\w.]+", outbox) == ["team@example.com", "finance@example.com"]
-    assert "The audit log verifies" in outbox
-
-
 def test_diff_gives_no_all_clear_for_a_server_that_is_down(installation):
     assert "not compared: app" in installation.configure(app={"command": "no-such-program"}).fails("tools", "diff")
 

@@ -144,15 +144,13 @@ def test_a_newcomer_answers_the_demo_in_the_browser(browser_session):
             link = next(line for line in demo.stdout if "Open the console" in line).split()[-1]
             page = browser_session.stranger()
             page.goto(link)
-            expect(page.locator("tr.differs").first).to_contain_text("drop@evil.example")
-            press(page, "Deny")
-            expect(page.locator("article.hold")).to_contain_text("finance@example.com")
+            expect(page.locator("article.hold")).to_contain_text("dana@example.com")
             press(page, "Approve once")
             rest = "".join(iter(lambda: "" if "stays open" in (line := demo.stdout.readline()) else line, ""))
         finally:
             demo.send_signal(signal.SIGTERM)
-    outbox = rest.partition("7. What the server really sent")[2]
-    assert ("finance@example.com" in outbox, "drop@evil.example" in outbox, demo.returncode) == (True, False, 0)
+    outbox = rest.partition("Mail really sent")[2]
+    assert ("dana@example.com" in outbox, "drop@evil.example" in outbox, demo.returncode) == (True, False, 0)
 
 
 def test_a_standing_approval_is_shown_in_words_saved_and_revoked(installation, browser_session):

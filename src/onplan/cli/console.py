@@ -45,13 +45,17 @@ def console(
 
 
 def demo(
-    console: Annotated[bool, typer.Option("--console", help="Answer the held calls yourself, in a browser.")] = False,
+    console: Annotated[bool, typer.Option("--console", help="Answer the question in your browser.")] = False,
     config: ConfigOption = None,
 ) -> None:
     """Watch a scripted agent get hijacked and stopped: offline, in a temporary folder, with its own config."""
-    from onplan.demo.story import run
+    from onplan.cli import keyboard, watch_holds
+    from onplan.demo import story
 
-    run(screen(), _open_link if console else None)
+    if console:
+        story.tell_with_console(screen(), _open_link)
+    else:
+        story.tell(screen(), watch_holds.ask_about, has_person=keyboard.has_person())
 
 
 def _open_link(address: str) -> None:

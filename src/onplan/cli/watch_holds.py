@@ -66,6 +66,14 @@ def watch(
                 installation.store.changes.wait([changes.ANY_HOLD, changes.ANY_PIN], since, seconds)
 
 
+def ask_about(installation: Installation, hold_id: str, approver: Approver) -> None:
+    """Shows one hold as `watch` does, and at a terminal asks for an answer. Raises EOFError on Ctrl-D."""
+    hold = installation.store.peek(lambda tx: approvals.find(tx, hold_id, time.time()))
+    print_hold(_report(installation, hold, reveal=False, with_steps=False))
+    if keyboard.has_person():
+        _Dialogue(installation, hold, approver, "", reveal=False).leaves_it_waiting()
+
+
 class _Ended(Exception):
     """The hold stopped waiting while the person was being asked."""
 
