@@ -4,6 +4,7 @@ VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 PIP := "$(BIN)/python" -m pip install --quiet --disable-pip-version-check --no-compile
 PYTEST := "$(BIN)/python" -m pytest -n 3 --dist worksteal
+MARKS := not browser and not guide and not external
 NPM_PEERS := tests/peers/npm
 TYPESCRIPT := typescript
 AI_SDK_7 := typescript/test/ai7
@@ -15,14 +16,18 @@ export PATH := $(PATH):$(BIN)
 # The tests start thousands of processes, each of which would compile onplan anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-typescript test-package test-ai7 typescript-types test-browser test-guides test-postgres test-hosts smoke chaos bench bench-replicas install-before bench-load conformance real-servers example-presidio example-slack node-22 bench-agentdojo bench-open-ended bench-detectors bench-log lint format lock clean
+.PHONY: demo test test-external test-typescript test-package test-ai7 typescript-types test-browser test-guides test-postgres test-hosts smoke chaos bench bench-replicas install-before bench-load conformance real-servers example-presidio example-slack node-22 bench-agentdojo bench-open-ended bench-detectors bench-log lint format lock clean
 
 demo: $(VENV)/.runtime
 	@"$(BIN)/onplan" demo
 
 # With ARGS, only the Python tests that it names.
 test: $(VENV)/.dev .venv-hermes/.ready $(NPM_PEERS)/node_modules/.package-lock.json $(if $(ARGS),,test-typescript)
-	$(PYTEST) -m "not browser and not guide" $(ARGS)
+	$(PYTEST) -m "$(MARKS)" $(ARGS)
+
+# The tests that need PostgreSQL, PgBouncer, bubblewrap and socat, or the test vectors that ONPLAN_TEST_VECTORS names.
+test-external: $(VENV)/.dev $(NPM_PEERS)/node_modules/.package-lock.json
+	$(PYTEST) -m "external and not browser and not guide" $(ARGS)
 
 test-typescript: $(VENV)/.dev $(addsuffix /node_modules/.package-lock.json,$(NPM_PEERS) $(TYPESCRIPT))
 	cd $(TYPESCRIPT) && $(WITH_NODE) npm test --silent -- $(ARGS)
@@ -53,9 +58,9 @@ test-browser: $(VENV)/.dev $(NPM_PEERS)/node_modules/.package-lock.json
 test-guides: $(VENV)/.dev $(addsuffix /node_modules/.package-lock.json,$(NPM_PEERS) $(TYPESCRIPT))
 	$(WITH_NODE) $(PYTEST) -m guide $(ARGS)
 
-# The tests of `make test`, but for those that use no database or are about SQLite's own file.
+# The tests of `make test` and `make test-external`, but for those that use no database or are about SQLite's own file.
 test-postgres:
-	ONPLAN_TEST_STORE=postgres $(MAKE) test ARGS="$(or $(ARGS),--ignore tests/upstream)"
+	ONPLAN_TEST_STORE=postgres $(MAKE) test MARKS="not browser and not guide" ARGS="$(or $(ARGS),--ignore tests/upstream)"
 
 # A working day and hijacks in the real coding hosts: make test-hosts ARGS=claude-code
 test-hosts: $(VENV)/.dev node-22 $(REAL_HOSTS)/node_modules/.package-lock.json

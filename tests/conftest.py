@@ -50,7 +50,8 @@ def pytest_runtest_makereport():
 
 
 @pytest.fixture
-def cluster():
+def cluster(request):
+    assert request.node.get_closest_marker("external"), "`make test` has no PostgreSQL. Mark this test `external`."
     if postgres.programs() is None:
         pytest.skip("PostgreSQL is not installed")
     return postgres.shared_cluster()
@@ -68,6 +69,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "browser" in item.fixturenames:
             item.add_marker(pytest.mark.browser)
+        if {"cluster", "pooler", "vectors"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.external)
     if ON_POSTGRES:
         items[:] = [item for item in items if not item.get_closest_marker("sqlite")]
 

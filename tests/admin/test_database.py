@@ -15,14 +15,14 @@ from onplan.config import load_config
 from onplan.mediator.state.installation import Installation
 from tests.console.browser_session import Visitor, new_key
 from tests.installation import eventually, outcome
-from tests.postgres import PASSWORD, Cluster, shared_cluster
+from tests.postgres import PASSWORD, Cluster
 from tests.server.hosts import Served
 
 pytestmark = pytest.mark.sqlite  # each names its own database
 PLAN = [{"tool": "app__send", "args": "any", "uses": 2}]
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.external)])
 def new_url(request):
     return request.getfixturevalue("cluster").new_url if request.param == "postgres" else lambda: None
 
@@ -169,8 +169,8 @@ def test_what_one_replica_prunes_leaves_another_s_search_index(installation, clu
     eventually(lambda: "An old goal" not in ann.page("/runs"))
 
 
-def test_a_connection_that_is_left_unusable_is_replaced(tmp_path):
-    with Installation(load_config({"state_dir": str(tmp_path), "database_url": shared_cluster().new_url()})) as opened:
+def test_a_connection_that_is_left_unusable_is_replaced(tmp_path, cluster):
+    with Installation(load_config({"state_dir": str(tmp_path), "database_url": cluster.new_url()})) as opened:
         opened.store.write(lambda tx: tx.sql.connection._db.pgconn.exit_pipeline_mode()).result()
         with pytest.raises(onplan.StoreError):
             opened.store.write(lambda tx: opened.record(tx, "config")).result()

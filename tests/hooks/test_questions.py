@@ -10,7 +10,6 @@ from onplan.hooks.events import Answer, Event
 from onplan.hooks.questions import question_about
 from onplan.mediator.state.installation import Installation
 from tests.hooks.sessions import HostSession
-from tests.postgres import shared_cluster
 from tests.server.hosts import LEGACY, StdioHost, decision
 
 TO_ANN = {"to": "ann"}
@@ -156,8 +155,10 @@ def test_the_command_that_a_question_names_stops_such_questions(installation, se
 
 
 @pytest.mark.sqlite  # it names its own database
-def test_a_hook_that_runs_again_asks_nothing_about_a_hold_denied_meanwhile(installation, user_folders, monkeypatch):
-    installation.configure(database_url=shared_cluster().new_url(), hold_wait=0)
+def test_a_hook_that_runs_again_asks_nothing_about_a_hold_denied_meanwhile(
+    installation, user_folders, monkeypatch, cluster
+):
+    installation.configure(database_url=cluster.new_url(), hold_wait=0)
     session = HostSession("claude-code", installation.file, user_folders.project)
     assert session.read("README.md") is None
     gateway = StdioHost(installation, LEGACY, "--agent", "claude-code")

@@ -88,7 +88,7 @@ def put_in_place(installation, database, request):
         configure(installation, database_url=url)
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.external)])
 def test_a_released_database_opens_whole(installation, database, request, monkeypatch):
     put_in_place(installation, database, request)
     assert_the_log_is_whole(installation)
@@ -112,7 +112,7 @@ def test_a_released_database_opens_whole(installation, database, request, monkey
     assert_the_log_is_whole(installation)
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.external)])
 def test_a_database_that_stopped_at_format_2_opens_whole(installation, database, request, monkeypatch):
     put_in_place(installation, database, request)
     with monkeypatch.context() as earlier:

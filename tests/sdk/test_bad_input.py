@@ -83,10 +83,10 @@ def test_the_tables_cover_every_public_argument():
             assert name.startswith("_") or taken <= calls.get(name, {}).keys(), name
 
 
-@pytest.mark.parametrize("mode", ["local", "proxy", "sdk"])
-def test_any_argument_gives_a_result_or_an_onplan_error(installation, mode, cluster):
+@pytest.mark.parametrize("mode", ["local", pytest.param("proxy", marks=pytest.mark.external), "sdk"])
+def test_any_argument_gives_a_result_or_an_onplan_error(installation, mode, request):
     if mode == "proxy":
-        installation.configure(database_url=cluster.new_url())
+        installation.configure(database_url=request.getfixturevalue("cluster").new_url())
     if mode == "local":
         client, other = installation.client(), installation.client(agent="other")
     else:

@@ -10,8 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.installation import eventually
+from tests.processes import ending_in, is_running
 from tests.server.hosts import MODERN, HttpHost, Served, StdioHost, decision
-from tests.upstream.harness import is_running
 
 ALLOW = [{"effect": "allow"}]
 SLOW = {"name": "app__echo", "arguments": {"until": "go"}}
@@ -19,10 +19,7 @@ SLOW = {"name": "app__echo", "arguments": {"until": "go"}}
 
 def processes_of(installation):
     """The ledger servers of this installation."""
-    listed = subprocess.run(["ps", "-wweo", "pid,args"], capture_output=True, text=True, check=True).stdout
-    return [
-        int(line.split()[0]) for line in listed.splitlines() if line.endswith(f"ledger_server.py {installation.served}")
-    ]
+    return ending_in(f"ledger_server.py {installation.served}")
 
 
 def test_an_edit_takes_effect_and_a_broken_one_keeps_the_old(installation):

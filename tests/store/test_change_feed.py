@@ -21,7 +21,7 @@ def opened(installation, url):
     return store
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.external)])
 def test_a_change_between_the_read_and_the_watch_wakes_only_its_watchers(installation, database, request):
     store = opened(installation, request.getfixturevalue("cluster").new_url() if database == "postgres" else None)
     since, woken = store.changes.mark, []

@@ -29,7 +29,7 @@ def test_a_child_s_records_and_spent_uses_outlast_its_parent_s_client(installati
     assert payments(installation) == 5
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgres", "gateway"])
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgres", marks=pytest.mark.external), "gateway"])
 def test_children_come_and_go_while_the_parent_calls(installation, database, request):
     options = {}
     if database == "postgres":

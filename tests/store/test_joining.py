@@ -15,7 +15,6 @@ from onplan.core.errors import StoreError
 from onplan.store import joiner, open_state
 from onplan.store.tables.records import record_of
 from tests.installation import eventually
-from tests.postgres import shared_cluster
 from tests.postgres_proxy import PostgresProxy
 
 NOON = "2026-01-01T12:00:00.000Z"
@@ -36,8 +35,8 @@ class Replica:
 
 
 @pytest.fixture
-def url():
-    return shared_cluster().new_url()
+def url(cluster):
+    return cluster.new_url()
 
 
 @pytest.fixture

@@ -18,7 +18,6 @@ from onplan.mediator.admission.approvals import Answerer
 from onplan.mediator.state.installation import Installation
 from onplan.store.tables.hook_calls import HookCall
 from tests.installation import eventually
-from tests.postgres import shared_cluster
 from tests.server.hosts import Served
 
 pytestmark = pytest.mark.sqlite  # each names its own database
@@ -27,8 +26,8 @@ _WAITING = "SELECT 1 FROM pg_locks WHERE NOT granted"
 
 
 @pytest.fixture
-def replica(installation):
-    installation.configure(database_url=shared_cluster().new_url())
+def replica(installation, cluster):
+    installation.configure(database_url=cluster.new_url())
     return installation.open.enter_context(Installation(load_config(installation.file)))
 
 

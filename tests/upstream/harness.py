@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import subprocess
 import sys
 import threading
 import time
@@ -33,11 +32,6 @@ def eventually(probe):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.01)
     return found
-
-
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
-    return state.strip()[:1] not in ("", "Z")
 
 
 def tool_value(result):

@@ -8,7 +8,8 @@ import sys
 import pytest
 
 from onplan.upstream.stderr_log import MAX_LOG_BYTES, TAIL_LINES
-from tests.upstream.harness import eventually, is_running, tool_value
+from tests.processes import is_running
+from tests.upstream.harness import eventually, tool_value
 
 SECRET = "correct-horse-battery"
 

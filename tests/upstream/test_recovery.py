@@ -8,7 +8,8 @@ import pytest
 
 import onplan
 from onplan.upstream import supervisor
-from tests.upstream.harness import LEGACY, MODERN, eventually, every_transport_and_era, is_running, tool_value
+from tests.processes import is_running
+from tests.upstream.harness import LEGACY, MODERN, eventually, every_transport_and_era, tool_value
 
 
 @pytest.mark.parametrize("revision", [LEGACY, MODERN])

@@ -27,7 +27,10 @@ PEERS = Path(__file__).parents[1] / "peers"
 PROGRAMS = PEERS / "npm/node_modules/.bin"
 KEY = "a made-up key"
 
-pytestmark = pytest.mark.skipif(not (shutil.which("bwrap") and shutil.which("socat")), reason="needs bubblewrap, socat")
+pytestmark = [
+    pytest.mark.external,
+    pytest.mark.skipif(not (shutil.which("bwrap") and shutil.which("socat")), reason="needs bubblewrap, socat"),
+]
 
 
 @pytest.fixture(autouse=True)

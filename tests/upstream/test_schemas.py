@@ -1,8 +1,6 @@
 """Every message that onplan sends is valid under the official schema of its revision."""
 
 import json
-import os
-from pathlib import Path
 
 import jsonschema_rs
 import pytest
@@ -24,11 +22,8 @@ def answering(name):
 
 
 @pytest.fixture
-def validate(revision):
-    folder = os.environ.get("ONPLAN_TEST_VECTORS")
-    if not folder:
-        pytest.skip("set ONPLAN_TEST_VECTORS to the folder that holds mcp/<revision>.schema.json")
-    schema = json.loads((Path(folder) / "mcp" / f"{revision}.schema.json").read_text())
+def validate(revision, vectors):
+    schema = json.loads((vectors / "mcp" / f"{revision}.schema.json").read_text())
     section = "$defs" if "$defs" in schema else "definitions"
     return lambda name, value: jsonschema_rs.validate({**schema, "$ref": f"#/{section}/{name}"}, value)
 

@@ -13,7 +13,6 @@ from onplan.mediator.state.installation import Installation
 from onplan.mediator.state.notices import sender
 from tests.installation import eventually
 from tests.mediator.admission.test_holds import MAIL, hold_of
-from tests.postgres import shared_cluster
 from tests.receivers import Receiver
 from tests.server import hosts
 from tests.telemetry.test_metrics import scrape
@@ -85,9 +84,9 @@ def test_a_running_process_tries_again_with_the_same_id_and_a_new_signature(inst
     assert first["Webhook-Timestamp"] < second["Webhook-Timestamp"]
 
 
-def test_replicas_send_each_notice_once_and_a_hold_s_events_in_order(installation):
+def test_replicas_send_each_notice_once_and_a_hold_s_events_in_order(installation, cluster):
     receiver = Receiver(installation, 503)
-    url = shared_cluster().new_url()
+    url = cluster.new_url()
     installation.configure(notify=[receiver.webhook(events=ALL)], database_url=url, mcp_servers={})
     with installation.client() as client:
         session = client.session(unplanned="ask")

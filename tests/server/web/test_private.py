@@ -9,6 +9,7 @@ import threading
 from pathlib import Path
 
 from tests.installation import eventually
+from tests.processes import children, is_running
 from tests.server.hosts import Served
 from tests.server.protocol.deployment import ScriptedDeployment
 
@@ -38,17 +39,8 @@ class Private(Served):
         return self.http("GET" if body is None else "POST", f"/v1/{path}", body, self.ready["key"])[:2]
 
 
-def is_running(pid):
-    state = subprocess.run(["ps", "-o", "state=", "-p", str(pid)], capture_output=True, text=True, check=False).stdout
-    return state.strip()[:1] not in ("", "Z")
-
-
 def descendants(pid):
-    listed = subprocess.run(["ps", "-axo", "pid=,ppid="], capture_output=True, text=True, check=True).stdout
-    family = [pid]
-    for parent in family:
-        family += [int(child) for child, above in map(str.split, listed.splitlines()) if int(above) == parent]
-    return family[1:]
+    return children(pid, recursive=True)
 
 
 def test_it_believes_its_parent_as_local_mode_does(installation):

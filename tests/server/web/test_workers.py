@@ -4,19 +4,18 @@ import json
 import os
 import re
 import signal
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from urllib.request import urlopen
 
 from tests.installation import eventually
+from tests.processes import children, is_running
 from tests.sdk.test_server_features import NOTEBOOK
 from tests.server.hosts import LEGACY, MODERN, HttpHost, Served, decision
-from tests.upstream.harness import is_running
 
 
 def workers_of(served):
-    return sorted(map(int, subprocess.check_output(["pgrep", "-P", str(served.process.pid)]).split()))
+    return children(served.process.pid)
 
 
 def test_workers_share_budgets_and_sessions_and_a_dead_one_is_replaced(installation):
