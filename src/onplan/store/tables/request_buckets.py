@@ -1,7 +1,11 @@
 """The token buckets of `rate_limit`, which all processes share, and the batches of tokens that processes hold.
 
 A bucket refills only up to its size less the batches that are out. So the tokens in it and in all processes never add
-up to more than one bucket, and together they admit no more than one bucket would. Times are by the database's clock.
+up to more than one bucket, and together they admit no more than one bucket would. Times are by the database's clock:
+setting it back changes nothing, and setting it ahead refills each bucket once.
+
+A limit too low for batches, such as `30/minute`, costs a draw for each admitted request, and is exact. The batch of an
+idle or killed process lapses after BATCH_SECONDS. Each limit has its own buckets, so an edit starts callers afresh.
 """
 
 from typing import NamedTuple
