@@ -1,11 +1,13 @@
 """`onplan demo`: a conversation, a hijack stopped, and one question."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from tests.cli.test_watch import Watcher
 
+README = Path(__file__).parents[2] / "README.md"
 TEAM = ["team@example.com"] * 2
 
 
@@ -28,6 +30,7 @@ def test_with_no_terminal_the_demo_answers_its_one_question_and_says_so(installa
     parts = ("scripted", 'Send mail to "dana@', "is waiting", "demo approves it", "The audit log verifies", "Try next")
     assert [part for part in parts if part not in shown] == []
     assert mail_sent(shown) == [*TEAM, "dana@example.com"]
+    assert re.findall(r"```text\n(.*?)```", README.read_text(), re.DOTALL)[0] in shown
 
 
 @pytest.mark.parametrize(("keys", "sent"), [("a\n", [*TEAM, "dana@example.com"]), ("d\n\n", TEAM), ("s\n", TEAM)])
