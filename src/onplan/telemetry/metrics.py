@@ -1,4 +1,8 @@
-"""Counts events for `/metrics`. Each function does nothing until `start`, which only `onplan serve` calls."""
+"""Counts events for `/metrics`. Each function does nothing until `start`, which only `onplan serve` calls.
+
+A label is a name from the config or one of a fixed set. No tool, agent, user or tenant is one, so that callers cannot
+add series.
+"""
 
 import os
 from typing import TYPE_CHECKING

@@ -1,4 +1,8 @@
-"""Supplies the bearer token for each request to one server, from its token file, and refreshes it when due."""
+"""Supplies the bearer token for each request to one server, from its token file, and refreshes it when due.
+
+Processes take turns through the file's lock, and one that finds a new token on its turn uses that. So a rotating
+refresh token is spent once.
+"""
 
 import asyncio
 import time
