@@ -85,6 +85,25 @@ def test_a_respelling_matches_and_a_look_alike_does_not(installation, cards):
     assert b"gus@acme.com.evil.io" not in stored
 
 
+def test_a_slash_alone_does_not_make_a_value_a_path(installation, cards):
+    values = [
+        ("branch_name", "release/1.0", "name"),
+        ("repo", "acme/shop", "name"),
+        ("ref", "refs/tags/v2", "name"),
+        ("repo_path", "work/shop", "path"),
+        ("files", "src/main.py", "path"),
+        ("destination", "/srv/shop", "path"),
+        ("source", "../shop", "path"),
+        ("target", r"C:\shop", "path"),
+    ]
+    session = installation.session(unplanned="ask")
+    read(session, "\n".join(value for _, value, _ in values))
+    origins = cards.origins(held(session, {argument: value for argument, value, _ in values})).targets
+    assert {each.value: each.sentence for each in origins} == {
+        value: f"This {noun} first appeared in the result of bank__get_page page.txt." for _, value, noun in values
+    }
+
+
 @pytest.mark.parametrize("way", ["local", "sdk", "proxy"])
 def test_every_kind_of_result_counts_in_every_mode(installation, cards, way):
     served = Served(installation) if way != "local" else None

@@ -7,13 +7,14 @@ from onplan.core.text.lazy_regex import LazyRegex
 
 _Kind = Literal["target", "selector", "text", "other"]
 
+_FILE_NOUNS = "path file filename filepath pathname dir directory directories folder cwd workspace"
 _NOUNS: dict[_Kind, str] = {
     "target": (
         "to cc bcc recipient receiver addressee attendee invitee guest assignee reviewer member user username login "
         "owner contact customer email mail mailbox address phone mobile handle channel chat room team group "
         "org organization organisation account iban payee beneficiary wallet card intent "
         "url uri link href host hostname domain endpoint webhook ip server remote "
-        "path file filename filepath pathname dir directory directories folder cwd workspace "
+        f"{_FILE_NOUNS} "
         "src dst dest source destination target "
         "command cmd script shell arg argv argument sql statement function expression "
         "id uid uuid guid identifier arn ref sha slug number key "
@@ -53,6 +54,12 @@ def is_target(tool: str, names: tuple[str, ...], *, is_destructive: bool) -> boo
     """
     verdicts = [_is_target(tool, name[-_LONGEST_NAME:], is_destructive) for name in names]
     return False if verdicts[-1] is False else any(verdicts) or None
+
+
+def names_a_file(name: str) -> bool:
+    """Whether an argument's name speaks of a file or a folder, as `file_name` and `repo_path` do."""
+    nouns = _FILE_NOUNS.split()
+    return any(word in nouns or word.removesuffix("s") in nouns for word in _words(name[-_LONGEST_NAME:]))
 
 
 @lru_cache(maxsize=4096)

@@ -19,7 +19,7 @@ from onplan.core.text.masking import names_a_secret
 from onplan.core.text.wording import quoted
 from onplan.core.values import links
 from onplan.core.values.mentions import Mention, mention_of, mentions_in, words_in
-from onplan.core.values.target_names import is_target
+from onplan.core.values.target_names import is_target, names_a_file
 from onplan.core.values.target_shapes import has_target_shape
 from onplan.mediator.origins.noting import Source, hashes
 from onplan.mediator.origins.searching import digest_of
@@ -39,6 +39,7 @@ _CHARS_SEARCHED = 8 * MAX_URI_CHARS
 _LABEL_CHARS = 100
 _IN_A_QUESTION = 3
 _MOST_TELLING_FIRST = ("result", "nowhere", "unknown", "plan", "user")
+_START_OF_A_PATH = LazyRegex(r"(?:~|\.\.?|[A-Za-z]:)?[/\\]")
 # A shell makes one word of `"https://a.example".b.example`, though a search of a text finds two.
 _JOINED = LazyRegex(r"""`|[^=("'<>]"[^,;:)}\]|&>"']|://[^"/]*+"[,:"']++[^,:"')}\]]""")
 
@@ -86,7 +87,7 @@ class _RunHistory:
 
     def origin(self, argument: str, mention: Mention, is_searchable: bool) -> Origin | None:
         """None for a path that no result led to. Agents make up paths all day, so that says nothing."""
-        this, seen = f"this {_noun(mention)}", self._seen(mention.key) if is_searchable else {}
+        this, seen = f"this {_noun(argument, mention)}", self._seen(mention.key) if is_searchable else {}
         result = seen.get("result")
         if said := self._where(this, seen):
             return Origin(argument, mention.written, *said, id_of(self._tx.log, result.record) if result else None)
@@ -213,7 +214,9 @@ def _parts(names: tuple[str, ...], value: Json) -> Iterator[tuple[tuple[str, ...
         yield names, value
 
 
-def _noun(mention: Mention) -> str:
+def _noun(argument: str, mention: Mention) -> str:
+    if mention.shape == "path":  # a branch, a repository and an image have slashes in their names too
+        return "path" if names_a_file(argument) or _START_OF_A_PATH.match(mention.written) else "name"
     if mention.shape == "name":
         return "host" if links.is_host_name(mention.key) else "name"
     return _NOUNS.get(mention.shape, mention.shape)
