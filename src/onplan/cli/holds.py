@@ -92,7 +92,9 @@ def holds(
     if own and others:
         say(f"For {approver.name} to answer:\n", "yellow")
     print_all(own)
-    if any(hold.state == "pending" for hold in found):
+    if others and not own:
+        say(f"Approve with `onplan approve ID --group GROUP{flag}`, or deny with `onplan deny ID{flag}`.")
+    elif any(hold.state == "pending" for hold in found):
         say(f"Answer with `onplan approve ID{flag}` or `onplan deny ID{flag}`.")
     elif not whole:
         say("No call that fits those options waits for a person." if wanted.given else "No call waits for a person.")

@@ -52,7 +52,7 @@ def create(
     caller = named_caller(name, user, tenant, group, scope)
     create_key = partial(credentials.create, caller=caller, role=role, by=login_name(), now=time.time())
     print(write(config, partial(create_key, on_behalf=on_behalf)))
-    complain("It is not shown again. Send it as `Authorization: Bearer KEY`.")
+    complain(f"The key for {name} is shown only once. Send it as `Authorization: Bearer KEY`.")
 
 
 @app.command("list")
