@@ -53,6 +53,18 @@ def test_hostile_text_stays_text_in_a_terminal(installation):
         assert "\nh_000" not in shown
 
 
+def test_piped_records_are_narrow(installation):
+    session = installation.session(exposed=True)
+    session.check("app__send", {"to": "ann", "body": "word " * 100})
+    lines = installation.cli("audit", "list", "--tool", "app__send", "--kind", "decision").splitlines()
+    _, row, who, detail, _ = lines
+    assert re.match(r"\d+ .* decision +app__send ", row)
+    assert who.startswith(" ")
+    assert who.endswith(f"in {session.run}")
+    assert re.match(r' +args=\{.*"word word ', detail)
+    assert all(len(line) <= 130 and line == line.rstrip() for line in lines)
+
+
 def test_revoke_takes_a_token_or_a_run(installation):
     client = installation.client()
     sessions = [client.session() for _ in range(2)]

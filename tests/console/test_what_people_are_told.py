@@ -1,5 +1,7 @@
 """What the console and the terminal say of a request or a record is true now, and enough to act on."""
 
+import re
+
 from playwright.sync_api import expect
 
 from tests.console.browser_session import press
@@ -67,7 +69,7 @@ def test_rows_say_who_called_what_and_how_it_was_answered(installation, browser_
     assert "stopped waiting" in shown
     installation.cli("deny", denied, "--as", "ann")
     for search in ([TWIN], ["--kind", "answer", "--from", "0:00"]):
-        [row] = (line for line in installation.cli("audit", "list", *search).splitlines() if TWIN in line)
+        [row] = (each for each in re.split(r"\n(?! )", installation.cli("audit", "list", *search)) if TWIN in each)
         assert all(words in row for words in (f"mailer for ada in {session.run}", "denied by ann", NOTE))
         assert "pending" not in row
     assert "not answered" in installation.cli("audit", "list", "cy@acme.com")

@@ -37,7 +37,11 @@ def hold(args, reason="not_in_plan", message="", **fields):
         ("tool", "x__run", {"jobs": [{"url": "u"}]}, 'Run with "jobs[0].url" "u", through x'),
         ("tool", "x__safe_and_approved", {}, 'Use the tool "safe_and_approved", through x'),
         ("tool", "host__shell", {"command": "ls", "sandboxed": True}, 'Run "ls" in the sandbox'),
-        ("tool", "host__shell", {"command": "ls"}, 'Run "ls" with access beyond the sandbox'),
+        ("tool", "host__shell", {"command": "ls"}, 'Run "ls", possibly with no sandbox'),
+        *(
+            ("tool", "host__shell", {"command": "ls", name: True}, 'Run "ls" with access beyond the sandbox')
+            for name in ("dangerouslyDisableSandbox", "escalated", "sandboxed_with_hosts")
+        ),
         ("tool", "host__edit", {"paths": list("abcde")}, 'Change "a", "b", "c" and 2 more'),
         ("tool", "host__read", {"paths": ["/a"]}, 'Read "/a"'),
         ("tool", "host__fetch", {"url": "https://a.io"}, 'Fetch "https://a.io"'),
@@ -50,7 +54,7 @@ def hold(args, reason="not_in_plan", message="", **fields):
             "plan",
             "",
             {"added": STEPS},
-            'Add 2 steps to the plan: run "git push" with access beyond the sandbox; send email, through mail',
+            'Add 2 steps to the plan: run "git push", possibly with no sandbox; send email, through mail',
         ),
     ],
 )

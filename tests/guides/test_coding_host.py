@@ -86,6 +86,13 @@ def test_a_reader_with_no_host_sees_what_the_page_shows(reader):
     assert not (reader.home / ".claude/settings.json").exists()
 
 
+def test_init_with_no_servers_names_the_next_step(reader):
+    said = reader.type("onplan init")
+    assert "risk" not in said
+    assert "HOST is one of claude-code, " in said
+    assert "Next: `onplan install claude-code`." in reader.type("echo {} > ~/.claude.json; onplan init")
+
+
 def test_a_readers_own_server_is_guarded_and_then_given_back(reader):
     host_file, note = reader.home / ".claude.json", reader.home / "notes/todo.txt"
     note.parent.mkdir()

@@ -9,7 +9,7 @@ import typer
 
 from onplan.admin import record_words, retention, search_log
 from onplan.admin.search_log import STATUSES, Row, Unsearched
-from onplan.cli.terminal import compact, print_table, progress_bar, say
+from onplan.cli.terminal import compact, print_entries, progress_bar, say
 from onplan.core.hold_words import REASONS
 from onplan.core.text import lookalikes
 from onplan.core.text.wording import counted
@@ -92,8 +92,8 @@ def indexed(
 
 
 def print_rows(rows: list[Row], search: Search) -> None:
-    headings = ("id", "time", "who", "kind", "tool", "action", "outcome", "reason", "detail")
-    print_table(headings, (_cells(row, search) for row in rows))
+    headings = ("id", "time", "kind", "tool", "action", "outcome", "reason")
+    print_entries(headings, (_entry(row, search) for row in rows))
     for record in (record for row in rows for record in row if record and record.altered):
         say(f"Record {record.id}: {ALTERED}", "red")
 
@@ -111,7 +111,8 @@ def what_may_hide(unsearched: Unsearched) -> Iterator[str]:
         )
 
 
-def _cells(row: Row, search: Search) -> tuple[object, ...]:
+def _entry(row: Row, search: Search) -> tuple[tuple[object, ...], tuple[str, str]]:
+    """A row's cells, and the notes below them: who made the call, and its details."""
     record, outcome = row.record, row.outcome or row.record
     shown = {
         name: getattr(record, name)
@@ -131,17 +132,16 @@ def _cells(row: Row, search: Search) -> tuple[object, ...]:
     status = STATUSES.get(outcome.status or "", outcome.status) or (STATUSES["no_outcome"] if row.ran else None)
     reason = REASONS.get(record.reason, record.reason)  # type: ignore[call-overload]
     status = status or search_log.answer_to(row) or (record.answer and search_log.in_brief(record))
-    return (
+    cells = (
         record.id,
         record.time.astimezone().isoformat(" ", "seconds") if record.time.timestamp() else None,
-        _who(record),
         f"{record.kind} (ALTERED)" if any(each and each.altered for each in row) else record.kind,
         record.tool or record.server,
         (record.verdict or "").replace("_", " "),
         f"{status} ({outcome.error_class})" if outcome.error_class else status,
         f"{reason}; {record_words.unenforced(record)}" if record.unenforced else reason,
-        detail,
     )
+    return cells, (_who(record), detail)
 
 
 def _who(record: Record) -> str:

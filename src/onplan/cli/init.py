@@ -54,7 +54,8 @@ def init(project: Project = False, dry_run: DryRun = False, config: ConfigOption
     else:
         existing.document.save() if existing else write_atomically(file, content)
         verb = "Updated" if existing else "Wrote"
-        say(f"\n{verb} {file}. Check each `risk` in it: a read runs with no question.", "green")
+        advice = " Check each `risk` in it: a read runs with no question." if proposals or existing else ""
+        say(f"\n{verb} {file}.{advice}", "green")
     if secrets_file.values and proposals:
         say(f"It names secrets only by reference. Their values are in {secrets_file.file}, which only you can read.")
     if narrowed := [proposal.name for proposal in proposals if proposal.loses_variables]:
@@ -62,8 +63,9 @@ def init(project: Project = False, dry_run: DryRun = False, config: ConfigOption
             f"Your host gave {', '.join(narrowed)} all of its environment variables. onplan gives a server the basic "
             "ones, its `env` and its `env_vars`. If one lacks a variable, such as a token, add that to its `env_vars`."
         )
-    hosts = dict.fromkeys(each.host.name for each in found) or ["HOST"]
-    say(f"Next: {', or '.join(f'`onplan install {name}`' for name in hosts)}.")
+    hosts = [*dict.fromkeys(each.host.name for each in found)] or [h.name for h in HOSTS.values() if h.is_present]
+    commands = ", or ".join(f"`onplan install {name}`" for name in hosts)
+    say(f"Next: {commands}." if hosts else f"Next: `onplan install HOST`, where HOST is one of {', '.join(HOSTS)}.")
 
 
 def _find(project: bool) -> list[HostServer]:

@@ -24,6 +24,7 @@ STYLES = {
     **dict.fromkeys(("hold", "new", "pending", "connecting"), "yellow"),
     **dict.fromkeys(("block", "down", "changed", "denied", "unusable", "destructive"), "red"),
 }
+_SHARED_LINE_COLUMNS = 120
 
 
 @cache
@@ -75,6 +76,38 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> No
         cells = ["" if cell is None else str(cell) for cell in row]
         table.add_row(*(Text(visible(cell), STYLES.get(cell, "")) for cell in cells))
     screen().print(table)
+
+
+def print_entries(headings: Sequence[str], entries: Iterable[tuple[Sequence[object], Sequence[str]]]) -> None:
+    """A table whose rows each have long notes, which go below the row. A column with nothing in it is left out."""
+    from rich.cells import cell_len
+    from rich.text import Text
+
+    rows = [([visible("" if cell is None else str(cell)) for cell in cells], notes) for cells, notes in entries]
+    widths = {
+        column: max(widest, len(heading))
+        for column, heading in enumerate(headings)
+        if (widest := max((cell_len(cells[column]) for cells, _ in rows), default=0))
+    }
+
+    def print_row(cells: Sequence[str], style: str = "") -> None:
+        line = Text(style=style)
+        for column, width in widths.items():
+            line.append(cells[column], STYLES.get(cells[column], ""))
+            line.append(" " * (width - cell_len(cells[column]) + 2))
+        line.rstrip()
+        screen().print(line, soft_wrap=True)
+
+    print_row([heading.upper() for heading in headings], "bold")
+    indent = " " * (next(iter(widths.values()), 0) + 2)
+    for cells, notes in rows:
+        print_row(cells)
+        parts = [visible(note) for note in notes if note]
+        fits = cell_len(together := "  ".join(parts)) + len(indent) <= min(screen().width, _SHARED_LINE_COLUMNS)
+        for note in [together] if parts and fits else parts:
+            # Every line of a note is indented, so that hostile text cannot pass for a row.
+            for line in Text(note).wrap(screen(), max(screen().width - len(indent), 1), overflow="fold"):
+                say(indent + line.plain.rstrip())
 
 
 @contextmanager

@@ -28,7 +28,6 @@ _OF_A_MESSAGE = frozenset([*_RECIPIENTS, "cc", "bcc", "from", "reply_to", "subje
 _COMMAND = ("command", "cmd")
 _RUNS_COMMANDS = LazyRegex(r"(?i)shell|bash|exec|command|terminal|process|run")
 _PATCH = LazyRegex(r"(?i)(?<!dis)patch|diff")
-_LEAVES_THE_SANDBOX = (host_tools.ESCALATED, "dangerouslyDisableSandbox")
 
 Kind = Literal["value", "lines", "file", "diff", "command"]
 
@@ -212,7 +211,7 @@ def _sandbox(tool: str, args: JsonObject) -> tuple[str, bool]:
     """Only the hook's own word counts: it sets these arguments of a host's command, whatever the model wrote."""
     if tool != host_tools.SHELL:
         return "Not in a sandbox that onplan knows of", False
-    if any(args.get(name) for name in _LEAVES_THE_SANDBOX):
+    if host_tools.asks_to_leave_the_sandbox(args):
         return "Not sandboxed: it asks for more access than the sandbox gives", False
     if args.get(host_tools.SANDBOXED) is True:
         return "Sandboxed", True

@@ -69,8 +69,7 @@ def tool_words(tool: str, kind: str = "tool") -> Words:
 
 def _of_a_host(tool: str, args: JsonObject, show: ValueFormat) -> Words | None:
     if tool == host_tools.SHELL and "command" in args:
-        place = "in the sandbox" if args.get(host_tools.SANDBOXED) is True else "with access beyond the sandbox"
-        return "Run ", *show.value(args["command"], limit=COMMAND_CHARS), f" {place}"
+        return "Run ", *show.value(args["command"], limit=COMMAND_CHARS), _place_of_a_command(args)
     verb, name = {
         host_tools.EDIT: ("Change ", "paths"),
         host_tools.READ: ("Read ", "paths"),
@@ -80,6 +79,14 @@ def _of_a_host(tool: str, args: JsonObject, show: ValueFormat) -> Words | None:
     if verb and args.get(name):
         return verb, *show.values(args[name])
     return (_HOST_TOOLS[tool],) if tool in _HOST_TOOLS else None
+
+
+def _place_of_a_command(args: JsonObject) -> str:
+    if args.get(host_tools.SANDBOXED) is True:
+        return " in the sandbox"
+    if host_tools.asks_to_leave_the_sandbox(args) or args.get(host_tools.SANDBOXED_WITH_HOSTS) is True:
+        return " with access beyond the sandbox"
+    return ", possibly with no sandbox"
 
 
 def _server_and_name(tool: str) -> tuple[str, str]:

@@ -23,6 +23,10 @@ DEFAULT_RULES: tuple[JsonObject, ...] = (
 )
 
 
+def asks_to_leave_the_sandbox(args: JsonObject) -> bool:
+    return any(args.get(name) for name in (ESCALATED, "dangerouslyDisableSandbox"))
+
+
 def is_uncontained(call: Call) -> bool:
     """Whether the call is a command that does more than read, and whose harm no sandbox bounds."""
     is_command = call.target.name == SHELL and call.target.risk != "read"
