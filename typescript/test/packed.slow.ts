@@ -51,8 +51,8 @@ async function runsAsTheReadmeSays(example: string): Promise<void> {
 }
 
 test("this is the oldest Node.js that the package is for", async () => {
-  const version = await run(NODE, ["--print", "parseInt(process.versions.node)"]);
-  expect(`>=${version.trim()}`).toBe(JSON.parse(read(PACKAGE, "package.json")).engines.node);
+  const version = await run(NODE, ["--print", "process.versions.node"]);
+  expect(`>=${version.trim().replace(/\.0$/, "")}`).toBe(JSON.parse(read(PACKAGE, "package.json")).engines.node);
 });
 
 test("the README's example passes a strict check against the installed types", async () => {
