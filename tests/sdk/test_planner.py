@@ -130,6 +130,14 @@ def test_a_planner_that_fails_ends_the_last_task_and_vouches_for_nothing(session
     ended.set()
 
 
+def test_a_failed_planner_promises_no_call_that_the_session_blocks(installation, caplog):
+    blocking = installation.session()
+    task = onplan.Planner(_raises).plan(blocking, "Go")
+    assert blocking.check("app__read").action == "block"
+    assert "may be blocked" in task.text
+    assert "wait" not in task.text + caplog.text
+
+
 def test_an_async_function_runs_on_the_caller_s_loop(installation):
     async def main():
         loop = asyncio.get_running_loop()

@@ -39,6 +39,8 @@ _HOW_TO_AMEND = (
     "whole plan: the planned steps as they are, and the new ones. A person is then asked once."
 )
 _UNPLANNED = "No calls are planned for the user's newest message. Reads run, and each write waits for a person."
+UNPLANNED_WITHOUT_GUARD = "No calls are planned for the user's newest message, so a call may be blocked or held."
+"""With no guard, the session's own `unplanned` decides what becomes of a call."""
 _SHOWN_KEYS = ("name", "description", "inputSchema", "outputSchema")
 
 

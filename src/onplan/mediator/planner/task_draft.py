@@ -13,7 +13,7 @@ from onplan.core.plans.result_paths import check_paths
 from onplan.core.text.masking import Masker
 from onplan.core.text.wording import did_you_mean, quoted
 from onplan.mediator.planner.function_tools import FunctionTools, input_schema_of, tool_of
-from onplan.mediator.planner.prompt import correction_of, planner_messages, task_text
+from onplan.mediator.planner.prompt import UNPLANNED_WITHOUT_GUARD, correction_of, planner_messages, task_text
 from onplan.mediator.planner.user_messages import Outcome, UserMessage
 from onplan.mediator.state.installation import logger
 from onplan.protocol.api import Conversation
@@ -94,13 +94,13 @@ class TaskDraft:
 
     def fail(self, cause: str) -> None:
         cause = Masker().mask(cause)[:_LOGGED_CHARS]
-        logger.warning("onplan: run %s has no plan for this message, so its writes wait. Cause: %r", self._run, cause)
+        logger.warning("onplan: run %s has no plan for this message, so its task is empty. Cause: %r", self._run, cause)
         self._make_empty("failed", cause)
 
     def text(self, signed_steps: Sequence[JsonObject]) -> str:
         """What the acting model is shown of the task, once it has started."""
         if self.ready is None or self.ready.problem:
-            return task_text(None, None, self._functions)
+            return UNPLANNED_WITHOUT_GUARD
         return task_text(self.ready.goal, signed_steps, self._functions)
 
     def _make_empty(self, outcome: Outcome, problem: str) -> None:
