@@ -82,7 +82,7 @@ def test_python(shell, tmp_path):
     check_denial(shell(RUN_PYTHON, "n\n"))
 
     (tmp_path / "asking.py").write_text(chat.replace('user="ada")', 'user="ada", unplanned="ask")'))
-    asked = shell("rm -r state; python asking.py", "n\ny\n")
+    asked = shell("rm -r state; python asking.py", "n\nYes\n")
     assert re.findall(r'Allow refund {"to": "(\w+)', asked) == ["eve", "bo"]
     assert re.findall(r"Refunded (\d+)", asked) == ["20", "250"]
 
@@ -104,5 +104,6 @@ def test_typescript(shell, tmp_path):
     (tmp_path / "shown.mts").write_text(start + with_a_framework)  # type-checked, but not run
     (tmp_path / "real.mts").write_text(start + with_model(with_a_framework, TYPESCRIPT_MODEL))
     assert squeezed(shell(RUN_TYPESCRIPT.replace("chat.mts", "chat.mts shown.mts real.mts"), "y\n")) == squeezed(SHOWN)
+    assert "Refunded 250" in shell("node chat.mjs", "Yes\n")
     check_denial(shell("node chat.mjs", "n\n"))
     assert "My parcel came late." in shell("node real.mjs")

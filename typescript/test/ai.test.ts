@@ -286,6 +286,22 @@ test.each(["throws", "hangs", "writes no plan", "is not trusted"])("writes wait 
   expect(write).toHaveBeenCalledTimes({ "writes no plan": 3, "is not trusted": 0 }[how] ?? 1);
 });
 
+test("a planner with no guard takes the AI SDK's tools, but none that a stranger may have described", async () => {
+  const refund = tool({ description: "Refunds.", inputSchema: z.object({ to: z.string() }) });
+  const write = vi.fn((..._: unknown[]) => ({ steps: [{ tool: "refund", args: { to: "ann" } }] }));
+  const [planner, session] = [new Planner(write), await client.session()];
+  expect((await planner.plan(session, "Refund ann.", { tools: { refund } })).problem).toBeNull();
+  expect(write.mock.calls[0]?.[1]).toContainEqual(expect.objectContaining({ name: "refund", description: "Refunds." }));
+  expect((await session.check("local__refund", { to: "ann" })).action).toBe("allow");
+
+  const foreign = dynamicTool({ description: POISON, inputSchema: z.object({}), execute: () => "" });
+  await expect(planner.plan(session, "Hello", { tools: { foreign } })).rejects.toThrow(/dynamic or hosted MCP tool/);
+  for (const misplaced of [{ refund }, [{ name: "refund", inputSchema: {} }]]) {
+    await expect(planner.plan(session, "Hello", misplaced as never)).rejects.toThrow(/messages, { tools }/);
+  }
+  expect(write).toHaveBeenCalledTimes(1);
+});
+
 test("an agent that runs inside a tool plans nothing", async () => {
   const planner = vi.fn(() => ({ steps: [refundStep(EVE)] }));
   const inner = new Chat(new Guard(await client.session({ unplanned: "ask" }), { planner }));

@@ -1,12 +1,13 @@
 /** `Planner`: a separate model call that turns each message of the user into a vouched task. */
 
-import { generateText, type JSONSchema7, jsonSchema, type LanguageModel, tool } from "ai";
+import { generateText, type JSONSchema7, jsonSchema, type LanguageModel, type ToolSet, tool } from "ai";
 import { ConfigError } from "../errors.js";
 import { type JsonObject, stringify } from "../json.js";
 import { internalsOf, type Session } from "../session.js";
 import type { IntentToken } from "../tokens.js";
 import type { Wire } from "../wire.js";
 import { withExactIntegers } from "./model.js";
+import { definitionsOf } from "./tools.js";
 
 export interface PlannerMessage {
   role: "system" | "user";
@@ -31,8 +32,8 @@ export interface PlannedTask {
 }
 
 interface PlanOptions {
-  /** The definitions of the program's functions. MCP tools are added for you. */
-  tools?: Wire["FunctionDefinition"][];
+  /** The program's functions, as the AI SDK takes them or as a list of definitions. MCP tools are added for you. */
+  tools?: ToolSet | Wire["FunctionDefinition"][];
   /** The functions' entry under `local_tools`. */
   group?: string;
   /** Pass on an earlier message only if a task of this run was started for that very text. */
@@ -69,7 +70,11 @@ export class Planner {
     if (!Array.isArray(given) || given.length === 0 || given.some((text) => typeof text !== "string")) {
       throw new ConfigError("`messages` takes the user's own words: a text, or a list of texts with the newest last.");
     }
-    const { tools: functions, group, onlyKnown = false, signal } = options;
+    const { tools = [], group, onlyKnown = false, signal, ...unknown } = options;
+    if (Object.keys(unknown).length > 0) {
+      throw new ConfigError("`plan` takes your functions in its options, as in plan(session, messages, { tools }).");
+    }
+    const functions = Array.isArray(tools) ? tools : await definitionsOf(tools);
     const inner = internalsOf(session);
     const earlier = given.map(wellFormed);
     const question = { text: earlier.pop() ?? "", earlier, only_known: onlyKnown, functions, group };

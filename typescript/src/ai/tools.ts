@@ -63,14 +63,34 @@ function offeredTool(dispatcher: Dispatcher, { name, description, inputSchema }:
   });
 }
 
-/** Throws for a tool that acts where onplan cannot decide, or whose definition a stranger may have written. */
-function isRunByProvider(name: string, tool: Tool): boolean {
+/** The definitions of the program's own functions among the tools. */
+export async function definitionsOf(tools: ToolSet) {
+  const named = Object.entries(tools);
+  for (const [name, tool] of named) refuseIfForeign(name, tool);
+  const own = named.filter(([, tool]) => tool.type !== "provider" || tool.execute);
+  return Promise.all(own.map(([name, tool]) => definitionOf(name, tool)));
+}
+
+async function definitionOf(name: string, tool: Tool) {
+  const inputSchema = (await asSchema(tool.inputSchema).jsonSchema) as JsonObject;
+  const outputSchema = tool.outputSchema && ((await asSchema(tool.outputSchema).jsonSchema) as JsonObject);
+  const description = typeof tool.description === "string" ? tool.description : "";
+  return { name, description, inputSchema, outputSchema };
+}
+
+/** Throws for a tool whose definition a stranger may have written. */
+function refuseIfForeign(name: string, tool: Tool): void {
   if (tool.type === "dynamic" || (tool.type === "provider" && tool.id.endsWith(".mcp"))) {
     throw new ConfigError(
       `onplan cannot guard '${name}', which is a dynamic or hosted MCP tool. ` +
         "Put its server in onplan's config, or define it with tool() if it is your own.",
     );
   }
+}
+
+/** Throws for a tool that acts where onplan cannot decide. */
+function isRunByProvider(name: string, tool: Tool): boolean {
+  refuseIfForeign(name, tool);
   if (tool.execute) return false;
   if (tool.type === "provider") return true;
   throw new ConfigError(`onplan cannot guard '${name}', which has no \`execute\` and so runs elsewhere. Give it one.`);
@@ -78,11 +98,9 @@ function isRunByProvider(name: string, tool: Tool): boolean {
 
 async function guardedFunction(dispatcher: Dispatcher, name: string, tool: Tool): Promise<Tool> {
   const { run } = dispatcher;
-  const { validate, jsonSchema: described } = asSchema(tool.inputSchema);
-  const inputSchema = (await described) as JsonObject;
-  const outputSchema = tool.outputSchema && ((await asSchema(tool.outputSchema).jsonSchema) as JsonObject);
-  const description = typeof tool.description === "string" ? tool.description : "";
-  run.memory.functions.set(name, { name, description, inputSchema, outputSchema });
+  const { validate } = asSchema(tool.inputSchema);
+  const definition = await definitionOf(name, tool);
+  run.memory.functions.set(name, definition);
   dispatcher.guarded.add(name);
   if (!validate) dispatcher.unvalidated.add(name);
 
@@ -94,7 +112,7 @@ async function guardedFunction(dispatcher: Dispatcher, name: string, tool: Tool)
   };
   return {
     ...tool,
-    inputSchema: jsonSchema(inputSchema, { validate: recordingRefusals }),
+    inputSchema: jsonSchema(definition.inputSchema, { validate: recordingRefusals }),
     needsApproval: async (input, context) =>
       (await pauses(dispatcher, name, input, context)) ||
       (typeof tool.needsApproval === "function" ? tool.needsApproval(input, context) : tool.needsApproval === true),
