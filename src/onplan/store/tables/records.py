@@ -92,11 +92,16 @@ class Record(msgspec.Struct, kw_only=True):
     approval: str | None = None
     whole_tool: bool = False
     by: str | None = None
-    through: str | None = None
-    """The key that answered on behalf of `by`."""
+    stored_through: str | int | None = msgspec.field(default=None, name="through")
+    """A key's name, or in a retention record the id of the last record that was dropped."""
     note: str | None = None
     altered: bool = False
     """Its hash or seal is wrong. This is found out as it is read, and is no field of the stored record."""
+
+    @property
+    def through(self) -> str | None:
+        """The key that answered on behalf of `by`."""
+        return self.stored_through if isinstance(self.stored_through, str) else None
 
     @property
     def answerer(self) -> str | None:
