@@ -3,6 +3,8 @@
 import json
 import subprocess
 
+import pytest
+
 from benchmarks.speed.contenders import ONPLAN
 from benchmarks.speed.hooks import Home
 
@@ -29,6 +31,7 @@ NOT_LOADED = {
 }
 
 
+@pytest.mark.external
 def test_a_hook_loads_only_what_its_event_needs(tmp_path):
     home = Home(tmp_path / "home", ONPLAN)
     events = {name: event for name, event, _ in home.events("session")}

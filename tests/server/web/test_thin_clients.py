@@ -7,6 +7,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import onplan
 from onplan.core.limits import MAX_REQUEST_BYTES
 from tests.project.test_docs import ROOT, blocks
@@ -25,6 +27,7 @@ def text(words, **rest):
     return {"content": [{"type": "text", "text": words}], **rest}
 
 
+@pytest.mark.external
 def test_the_walk_through_runs(installation):
     script = "".join(blocks(ROOT / "docs/agents/http-api.md", "sh"))
     settings = {"URL": Served(installation).url, "ONPLAN_CONFIG": str(installation.file), "no_proxy": "127.0.0.1"}
