@@ -17,7 +17,7 @@ const block = (language: string) =>
 
 const installation = new Installation();
 const { folder } = installation;
-const PATH = [dirname(process.execPath), dirname(ONPLAN), process.env.PATH].join(delimiter);
+const PATH = [dirname(ONPLAN), process.env.PATH].join(delimiter);
 const options = { cwd: folder, env: { PATH, HOME: folder } };
 const run = async (program: string, words: string[], how: object = options) =>
   (await promisify(execFile)(program, words, how).catch((error) => expect.unreachable(error + error.stdout))).stdout;
