@@ -1,6 +1,6 @@
 """Which steps and rules a call's arguments match.
 
-Matching is the costly part of a decision, and it needs no stored state. So it is done before the database's lock is
+Matching is the costly part of a decision, and it needs no stored state. So it is done before the run's lock is
 taken, and the decision only reads what was found. `fitting` adds what the run has spent and seen.
 """
 

@@ -31,7 +31,7 @@ from onplan.mediator.origins import noting, searching
 from onplan.mediator.state.installation import Installation
 from onplan.store import Transaction
 
-# Each is looked up under the database's lock. If all of these are covered, a later step's call asks by itself.
+# Each is looked up under the run's lock. If all of these are covered, a later step's call asks by itself.
 _MOST_SAMPLES = 50
 
 

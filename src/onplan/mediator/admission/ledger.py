@@ -19,7 +19,7 @@ _FURTHEST_FIRST: tuple[Progress, ...] = ("has_values", "no_match", "unreadable")
 
 
 class RunLedger:
-    """The `Ledger` of one decision. It raises TooMuchWork before it would keep the database's lock for long."""
+    """The `Ledger` of one decision. It raises TooMuchWork before it would keep the run's lock for long."""
 
     def __init__(self, tx: Transaction, run: Run | None, now: float) -> None:
         self._tx = tx

@@ -154,7 +154,7 @@ class Installation:
         run: str | None = None,
         reads: Reads = None,
     ) -> T:
-        """As `write`, for work that raises Unprepared in place of doing something slow under the database's lock.
+        """As `write`, for work that raises Unprepared in place of doing something slow under the run's lock.
 
         The slow part is then done on the caller's worker thread, and the transaction begins again. If the caller is
         cancelled, `unclaimed` gets the result.
