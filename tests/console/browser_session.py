@@ -55,13 +55,32 @@ class BrowserSession:
         return page
 
 
+NOTE_THE_CLICK = """button => {
+    button.addEventListener("click", () => (button.wasTaken = !button.hasAttribute("aria-disabled")));
+    button.wasTaken = false;
+}"""
+
+
+def click(button):
+    """Clicks until the page takes it, as a person would. The page ignores a button that moved under the click."""
+    if not button.evaluate("button => button.matches('[data-act], form[data-act] *')"):
+        return button.click()
+    for _ in range(5):
+        element = button.element_handle()
+        element.evaluate(NOTE_THE_CLICK)
+        button.click()
+        if element.evaluate("button => button.wasTaken || !button.isConnected"):
+            return None
+    raise AssertionError(f"The page took none of five clicks on {button}.")
+
+
 def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
+    click(page.get_by_role("button", name=name, exact=True))
 
 
 def press_and_confirm(page, name):
     press(page, name)
-    page.locator("button[data-asking]").click()
+    click(page.locator("button[data-asking]"))
 
 
 class Visitor:

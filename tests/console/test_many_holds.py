@@ -4,7 +4,7 @@ import re
 
 from playwright.sync_api import expect
 
-from tests.console.browser_session import Visitor, new_key, press, press_and_confirm
+from tests.console.browser_session import Visitor, click, new_key, press, press_and_confirm
 from tests.mediator.admission.test_approvers import Approvers
 from tests.server.hosts import Served
 
@@ -61,7 +61,7 @@ def test_twenty_holds_are_grouped_filtered_and_denied_by_run_and_that_is_taken_b
     for key in ("Enter", "Space"):
         take_back.press(key)
     assert states(installation, own[1:2]) == ["denied"]
-    take_back.click()
+    click(take_back)
     expect(cards).to_have_count(7)
     press(page.locator(f"#{late}"), "Deny")
     expect(cards).to_have_count(6)

@@ -82,10 +82,10 @@ def test_a_page_never_acts_under_another_name_than_it_shows(installation, browse
 
     hals_key = new_key(installation, "hal")
     sign_in(hals_key)
+    expect(gus.locator("#replaced:visible")).to_contain_text("signed in as hal")
     press(gus, "Approve once")
     expect(gus.locator("#toast")).not_to_be_empty()
     assert answered(installation) == []
-    expect(gus.locator("#replaced")).to_contain_text("signed in as hal")
     gus.locator(".menu summary").click()
     with gus.expect_response("**/sign-out") as refusal:
         press(gus, "Sign out")

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from tests.console.browser_session import click
 from tests.server.hosts import Process
 from tests.server.test_odd_servers import fourteen_tools
 
@@ -14,7 +15,7 @@ def test_all_of_a_server_s_changes_are_accepted_in_one_step(installation, browse
     page = browser_session.stranger()
     page.goto(console.process.stdout.readline().decode())
     page.get_by_role("link", name="Servers").click()
-    page.get_by_role("button", name="Accept all 14").click()
+    click(page.get_by_role("button", name="Accept all 14"))
     expect(page.locator("article.change")).to_have_count(0)
     assert installation.json("tools", "diff") == []
 

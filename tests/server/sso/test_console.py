@@ -6,7 +6,7 @@ from hashlib import sha256
 
 from playwright.sync_api import expect
 
-from tests.console.browser_session import Visitor, press
+from tests.console.browser_session import Visitor, click, press
 from tests.console.conftest import browser, browser_session  # noqa: F401
 from tests.server.hosts import Served
 from tests.server.sso.provider import SECRET
@@ -79,5 +79,5 @@ def test_a_person_signs_in_at_the_issuer_and_lands_on_the_hold(installation, pro
     press(page, "Continue")
     expect(page.locator("main[data-live]")).to_contain_text("bank__pay")
     assert page.url == f"{browser_session.served.url}/holds/{hold}"
-    page.locator("main button.primary").first.click()
+    click(page.locator("main button.primary").first)
     expect(page.locator("#toast")).to_contain_text("Approved")
