@@ -4,8 +4,10 @@ import psutil
 
 
 def is_running(pid):
+    """A process is a zombie once its first thread has ended, while another may still hold its files open."""
     try:
-        return psutil.Process(int(pid)).status() != psutil.STATUS_ZOMBIE
+        process = psutil.Process(int(pid))
+        return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
     except psutil.NoSuchProcess:
         return False
 
