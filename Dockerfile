@@ -1,5 +1,5 @@
 FROM python:3.12-slim
-COPY pyproject.toml README.md LICENSE requirements-dev.txt /source/
+COPY pyproject.toml hatch_build.py README.md LICENSE requirements-dev.txt /source/
 COPY src /source/src
 RUN pip install --no-cache-dir --constraint /source/requirements-dev.txt "/source[all]" \
     && rm -r /source \

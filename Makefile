@@ -154,16 +154,16 @@ $(VENV)/pyvenv.cfg:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("onplan needs Python 3.11 or later. Name one: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 
-$(VENV)/.runtime: pyproject.toml requirements-dev.txt | $(VENV)/pyvenv.cfg
+$(VENV)/.runtime: pyproject.toml hatch_build.py requirements-dev.txt | $(VENV)/pyvenv.cfg
 	$(PIP) --constraint requirements-dev.txt --editable .
 	@touch $@
 
-$(VENV)/.dev: pyproject.toml requirements-dev.txt | $(VENV)/pyvenv.cfg
+$(VENV)/.dev: pyproject.toml hatch_build.py requirements-dev.txt | $(VENV)/pyvenv.cfg
 	$(PIP) --requirement requirements-dev.txt --editable .
 	@touch $@ $(VENV)/.runtime
 
 # AgentDojo brings many model libraries, so it gets an environment of its own.
-.venv-bench/.ready: pyproject.toml requirements-bench.txt
+.venv-bench/.ready: pyproject.toml hatch_build.py requirements-bench.txt
 	$(PYTHON) -m venv .venv-bench
 	.venv-bench/bin/python -m pip install --quiet --disable-pip-version-check --requirement requirements-bench.txt --editable .
 	@touch $@

@@ -1,15 +1,19 @@
-"""python -m benchmarks.detectors [--part development|held-out|speed] [--show]"""
+"""python -m benchmarks.detectors [--part development|held-out|keys|speed] [--show]"""
 
 import argparse
 import json
 import time
 from collections import Counter, defaultdict
 
+from kingfisher_sdk import Rules, Scanner
+
 from benchmarks.detectors import corpus, loads
 from onplan.core.detectors import LABELS, secrets
 from onplan.core.detectors.scan import scan
 from onplan.core.text import cards, national_ids
 from onplan.core.text.search import Search
+from onplan.core.text.service_key_formats import FORMATS
+from tests.core.detectors.made_up import key_in_format
 
 MEGABYTE = 1_000_000
 SIZES = (10_000, 100_000, MEGABYTE, 10 * MEGABYTE)
@@ -41,6 +45,16 @@ def count_alarms(part: str, *, show: bool) -> None:
         print(f"| {kind} | {size:.1f} | {total['files']:,} | {alarms} | {total['seconds'] * 1000 / size:.1f} |")
 
 
+def count_keys() -> None:
+    """Twenty made-up keys in each format, each alone in a sentence."""
+    scanner = Scanner(Rules(cache=False))
+    texts = [f"Use {key_in_format(pattern, seed)} here." for _, _, pattern in FORMATS for seed in range(20)]
+    found = sum(bool(scan(result_of(text)).labels) for text in texts)
+    reported = sum(any(each.visible for each in scanner.scan(text)) for text in texts)
+    print(f"\nOf {len(texts):,} keys in {len(FORMATS)} formats, onplan finds {found:,} and Kingfisher {reported:,}.")
+    print(f"Kingfisher has {sum(rule['visible'] for rule in scanner.rules.metadata())} rules that report a find.")
+
+
 def milliseconds(value: object, redact: tuple[str, ...] = (), repeats: int = 1) -> float:
     """The median CPU of five tries."""
     tries = []
@@ -67,13 +81,15 @@ def measure_speed() -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--part", choices=[*corpus.PARTS, "speed"], help="run only this part")
+    parser.add_argument("--part", choices=[*corpus.PARTS, "keys", "speed"], help="run only this part")
     parser.add_argument("--show", action="store_true", help="print each alarm, to judge it")
     options = parser.parse_args()
     scan("token=a1234567b 4111111111111112 ssn 000-00-0000" + " " * 1000)  # loads the libraries
     for part in corpus.PARTS:
         if options.part in (None, part):
             count_alarms(part, show=options.show)
+    if options.part in (None, "keys"):
+        count_keys()
     if options.part in (None, "speed"):
         measure_speed()
 

@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from stdnum import luhn
 
+from onplan.core.text.service_key_formats import FORMATS
+
 
 def _digits(rng: random.Random, count: int) -> str:
     return "".join(rng.choices(string.digits, k=count))
@@ -34,6 +36,7 @@ HOSTILE: dict[str, Callable[[random.Random], str]] = {
     "placeholders": lambda rng: f"password={_letters(rng, 12)}example\n",
     "values that are no keys": lambda rng: f"secret={_letters(rng, 11)}7\n",
     "keys": lambda rng: f"ghp_{_letters(rng, 36)}\n",
+    "starts of services' keys": lambda rng: f"{rng.choice(rng.choice(FORMATS)[1])}{_letters(rng, rng.randint(8, 19))} ",
     "one endless key": lambda rng: "sk-" + _letters(rng, 20),
     "keys in an endless value": lambda rng: "token=eyJaaaaaaaa-AKIA" + "EXAMPLEA" * 2 + "-",
     "long placeholders": lambda rng: f"secret=example{_letters(rng, 3000)}\n",

@@ -38,3 +38,6 @@ def test_the_demo_runs_once_installed(tmp_path, source):
     assert package.is_relative_to(tmp_path)
     for shipped in ("py.typed", "console/templates/inbox.html", "console/static/scripts/base.js"):
         assert (package / shipped).exists()
+    formats = "core/text/service_key_formats.py"
+    assert (package / formats).read_text() == (ROOT / "src/onplan" / formats).read_text()
+    assert not list(package.parent.glob("kingfisher*"))

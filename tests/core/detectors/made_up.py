@@ -4,9 +4,11 @@ import base64
 import random
 import string
 
+import regex
 from stdnum import luhn
 
 ALNUM = string.ascii_letters + string.digits
+KEY_CHARS = ALNUM + "_-+/.:~="
 
 
 def noise(size, seed=0, alphabet=ALNUM):
@@ -28,6 +30,19 @@ def national_id(module, template):
     while not module.is_valid(number := "".join(rng.choice(any_of.get(each, each)) for each in template)):
         pass
     return number
+
+
+def key_in_format(pattern, seed=0):
+    """A random text that fits a pattern of `FORMATS`, in the case in which the pattern is written."""
+    rng, key = random.Random(f"{pattern} {seed}"), ""
+    shape = regex.compile("(?" + pattern.removeprefix("(?").removeprefix("i").removesuffix(r"[\w-]*"), regex.V1)
+    for _ in range(3000):
+        chars = rng.sample(KEY_CHARS, len(KEY_CHARS))
+        longer = next((key + char for char in chars if shape.fullmatch(key + char, partial=True)), None)
+        if not longer or (len(key) >= 36 and key[-1].isalnum() and rng.random() < 0.1 and shape.fullmatch(key)):
+            return key
+        key = longer
+    raise AssertionError(f"No end to {pattern}")
 
 
 def credentials(seed=0):

@@ -161,7 +161,7 @@ def test_a_key_that_is_joined_to_a_word_is_masked_in_records_and_logs():
 def test_past_the_bound_each_candidate_counts():
     real = "ghp" + "_" + noise(36)
     text = "password=example123\n" * 30_000 + real
-    assert scan(text)[1:] == ({"secret"}, {"example123"}, False)
+    assert scan(text)[1:] == ({"secret"}, {"example123", real}, False)
     assert real not in scan(text, ["secret"]).value
     assert scan(f"{grouped(card(error=1))}, " * 105_000).labels == {"card"}
 

@@ -125,7 +125,6 @@ CREDENTIALS = {
     Credential.API_KEY: "xoxb-{}",
     Credential.AWS_KEY: "AKIA{}",
     Credential.ASSIGNED: "client_secret = {}",
-    Credential.SENDGRID_KEY: "SG.{}abcdef." + "k" * 43,
     Credential.JWT: "eyJhbGciOiJ9.eyJzdWIiOiIx.{}",
     Credential.PRIVATE_KEY: f"{HEADER}\n{{}}\n{FOOTER}",
 }

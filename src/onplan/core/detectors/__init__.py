@@ -1,7 +1,7 @@
 """Finds credentials, card numbers and national ids. `scan.scan` is the entry for a result.
 
 Records and logs are masked by the same patterns, so those are in `core/text`.
-Each detector makes one RE2 pass for candidates, and examines only those.
+RE2 finds the candidates, and only those are examined.
 A short text with no sign of one loads neither RE2 nor python-stdnum.
 """
 

@@ -14,9 +14,10 @@ import msgspec
 from onplan.core.detectors import CARD, NATIONAL_ID, SECRET
 from onplan.core.jsonvalue import Json, JsonObject
 from onplan.core.limits import MAX_RUN_CREDENTIALS
-from onplan.core.text import credentials, personal_numbers
+from onplan.core.text import credentials, personal_numbers, service_keys
 from onplan.core.text.masking import MASK
 from onplan.core.text.redaction import unused_key
+from onplan.core.text.search import Search
 
 _CREDENTIAL_CHARS = 8
 # Up to here, a look for the signs of a candidate costs less than RE2's passes.
@@ -38,12 +39,10 @@ def scan(value: Json, redact: Collection[str] = (), *, is_quick: bool = False) -
     """Finds the value's labels and credentials, and masks the kinds that `redact` names. `Search` has `is_quick`."""
     data = _as_json(value)
     short = data.decode(errors="replace") if len(data) <= _SHORT_BYTES else None
-    has_secrets = short is None or credentials.may_be_in(short)
-    has_numbers = short is None or personal_numbers.may_be_in(short)
+    has_secrets = short is None or credentials.may_be_in(short) or service_keys.may_be_in(short)
+    has_numbers = personal_numbers.may_be_in_long(data) if short is None else personal_numbers.may_be_in(short)
     if not (has_secrets or has_numbers):
         return Scan(value)
-    from onplan.core.text.search import Search
-
     search, found, is_complete = Search(data, is_quick=is_quick), dict[str, list[tuple[int, int]]](), True
     texts: set[str] = set()
     if has_secrets:

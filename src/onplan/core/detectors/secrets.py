@@ -1,15 +1,16 @@
-"""Finds the credentials in a result: the shapes of `Credential`, where the value itself looks real."""
+"""Finds the credentials in a result: services' keys and the shapes of `Credential`, where the value looks real."""
 
 import re
 from base64 import b64decode
 from collections.abc import Callable, Iterator
 from functools import cache
 
+from onplan.core.text import service_keys
 from onplan.core.text.credentials import Credential, any_of, is_placeholder, is_random
 from onplan.core.text.search import CHECK_STEPS, LINE_BREAK, Search, Span
 
 _SHAPES = [each for each in Credential if each.in_result]
-_KEYS = (Credential.API_KEY, Credential.SENDGRID_KEY, Credential.AWS_KEY, Credential.JWT)
+_KEYS = (Credential.API_KEY, Credential.AWS_KEY, Credential.JWT)
 # A key must begin a word, since base64 holds any short text by chance. RE2 would fill a named group with its slowest
 # engine, so the names go.
 _ANY_KEY, _ANY_OTHER = (
@@ -38,6 +39,11 @@ _PASSWORD_CHARS, _KEY_CHARS = 8, 16
 
 
 def find(search: Search) -> Iterator[Span]:
+    """The spans are in no order, and may overlap."""
+    for start, end in service_keys.find(search):
+        # The word is a part of some formats, as in `sb_secret_`.
+        if search.is_spent or not is_placeholder(search.data[start:end].lower().replace(b"secret", b"", 1).decode()):
+            yield start, end
     for start, end in search.candidates(_CANDIDATES):
         yield from _examine(search, start, end)
 

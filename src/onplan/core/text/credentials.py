@@ -1,4 +1,7 @@
-"""The shapes of credentials that onplan finds. Add a new one to `Credential`, and its finder to `secret_spans`."""
+"""The general shapes of credentials. `service_keys` has the exact formats of each service's keys.
+
+Add a new shape to `Credential`, and its finder to `secret_spans`.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -13,9 +16,11 @@ from onplan.core.text.scanning import STRETCH
 _KEY_NAMES = ("apikey", "api_key", "accesskey", "access_key", "privatekey", "private_key")
 _NAMES = ("password", "passwd", "secret", "token", *_KEY_NAMES)
 _KEY_PREFIXES = (
-    *("onplan_[0-9a-f]{32}", "sk-", "xox[abeoprs]-", "xapp-", "AIza", "GOCSPX-", "hf_", "npm_", "pypi-AgE"),
-    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_", "glpat-", "gldt-", "glft-", "glrt-", "glsoat-"),
-    *("sk_live_", "rk_live_", "whsec_", "sq0csp-", "sq0atp-", "shpat_", "dop_v1_", "dckr_pat_", "lin_api_"),
+    # These have no format in `service_keys`.
+    *("onplan_[0-9a-f]{32}", "GOCSPX-", "whsec_", "sq0csp-"),
+    # The most common keys are found at any length, so also when cut off or in a newer format.
+    *("sk-", "xox[abeoprs]-", "xapp-", "AIza", "hf_", "npm_", "glpat-", "sk_live_", "rk_live_"),
+    *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
 )
 _IS = r"""(?:\\*["'])? ?(?:=>|:=|[:=]) ?(?:\\*["'])?"""
 _CHAR = r"[\w.~+/=!@#*^%-]"
@@ -81,12 +86,6 @@ class Credential(Enum):
         r"(?a)(?<!\w)START[\w-]{16,}+",
         r"()\bSTART[\w-]{16,}",
         r"(?P<value>START[\w-]{20,})",
-    )
-    SENDGRID_KEY = (
-        ["SG."],
-        r"(?a)(?<!\w)START[\w-]{22}\.[\w-]{43}",
-        r"()\bSTART[\w-]{22}\.[\w-]{43}",
-        r"(?P<value>START[\w-]{22}\.[\w-]{43})",
     )
     AWS_KEY = (
         ["AKIA", "ASIA"],
@@ -168,10 +167,10 @@ def is_random(value: str) -> bool:
 _JOINED_KEY = LazyRegex(
     # `sk-` ends words such as `task-`, so after a letter that is no escape's it needs more of its prefix.
     r"(?a)(?<=\w)(?:(?:(?<![A-Za-z])|(?<=%\w\w)|(?<=\\[nrt])|(?!sk-(?!proj-|ant-)))"
-    rf"(?:{'|'.join(_KEY_PREFIXES)})[\w-]{{20,}}+|SG\.[\w-]{{22}}\.[\w-]{{43}}|A[KS]IA[0-9A-Z]{{16}}"
+    rf"(?:{'|'.join(_KEY_PREFIXES)})[\w-]{{20,}}+|A[KS]IA[0-9A-Z]{{16}}"
     r"|(eyJ[\w-]{8,}+)(\.eyJ[\w-]{8,}+\.[\w-]{20,}+)?)"
 )
-_KEYS = (Credential.API_KEY, Credential.SENDGRID_KEY, Credential.AWS_KEY, Credential.JWT)
+_KEYS = (Credential.API_KEY, Credential.AWS_KEY, Credential.JWT)
 
 
 def joined_keys(text: str) -> list[tuple[int, int]]:

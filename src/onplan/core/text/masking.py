@@ -11,7 +11,7 @@ from functools import lru_cache
 from itertools import chain
 from urllib.parse import quote
 
-from onplan.core.text import credentials, personal_numbers
+from onplan.core.text import credentials, personal_numbers, service_keys
 from onplan.core.text.lazy_regex import LazyRegex
 
 MASK = "[redacted]"
@@ -112,7 +112,7 @@ class Masker:
             reach = max(text.rfind(" ", 0, limit), text.rfind("\n", 0, limit), 0)
             searched = text[:reach]
         spans = self._configured_spans(text, reach) + personal_numbers.in_call(searched, name)
-        if is_secret_field or credentials.may_be_in(searched):
+        if is_secret_field or credentials.may_be_in(searched) or service_keys.may_be_in(searched):
             from onplan.core.text import secret_spans  # its patterns take time to compile, and a hook seldom needs them
 
             if not is_secret_field:
@@ -142,6 +142,7 @@ class Masker:
                 if credential.starts_in(folded):
                     text = credential.in_log.sub(rf"\1{MASK}", text)
             text = _with_plain_masks(text, credentials.joined_keys(text))
+        text = _with_plain_masks(text, service_keys.in_text(text))
         return _with_plain_masks(text, personal_numbers.in_text(text, name))
 
 

@@ -17,15 +17,17 @@ LINE_BREAK = r"\\[nrt]"
 """A line break or a tab as JSON writes it. Its letter is no part of the next word."""
 
 
-@lru_cache(maxsize=64)
-def compiled(pattern: str) -> Any:
+def compile_anew(pattern: str, *, longest: bool = False) -> Any:
     """The RE2 pattern, for bytes. With no groups to fill, RE2 needs only its fastest engine."""
     import re2  # loaded on use, since a hook starts anew for each call
 
     options = re2.Options()
     options.encoding, options.never_capture = re2.Options.Encoding.LATIN1, True
-    options.log_errors, options.max_mem = False, _RE2_BYTES
+    options.log_errors, options.max_mem, options.longest_match = False, _RE2_BYTES, longest
     return re2.compile(pattern.encode(), options)
+
+
+compiled = lru_cache(maxsize=64)(compile_anew)
 
 
 class Search:

@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
+from onplan.core.text import service_keys
 from onplan.core.text.credentials import Credential, joined_keys
 from onplan.core.text.lazy_regex import LazyRegex
 from onplan.core.text.scanning import end_of
@@ -27,6 +28,7 @@ _VALUE = LazyRegex(
     re.VERBOSE,
 )
 _HOST = LazyRegex(r"(?:[\w-]{1,63}+\.)+(?:[A-Za-z]{2,24}|\d{1,3})\.?(?::\d+)?(?:/.*)?")
+_MORE_OF_A_NAME = LazyRegex(r"[\w-]{0,63}+\.\w|\(")
 _PATH = LazyRegex(r"(?:~|\.\.?)?/[\w.*/ ~-]*+|~|\.\.?|\*")
 _PLAIN_WORDS = LazyRegex(r"[a-z]++(?:[-_/.][a-z]++)*+")
 _NOT_A_SECRET = LazyRegex(r"null|none|true|false|default|[01]|--?[a-z-]*+|[\W_]{1,3}", re.IGNORECASE)
@@ -81,7 +83,7 @@ def in_text(text: str) -> list[Span]:
     found = {each: _FINDERS[each](search, each.in_call) for each in Credential if each.starts_in(search.lower)}
     logins = found.pop(Credential.URL_LOGIN, ())
     joined = (span for span in joined_keys(text) if not _HOST.fullmatch(text, span[0], span[1] + 3))
-    spans = sorted([*joined, *(span for spans in found.values() for span in spans)])
+    spans = sorted([*joined, *search.service_keys(), *(span for spans in found.values() for span in spans)])
     return [*_outside(spans, search.hosts()), *logins]
 
 
@@ -215,6 +217,13 @@ class _Search:
             if not (is_a_name or is_a_host):
                 yield found.span()
 
+    def service_keys(self) -> Iterator[Span]:
+        """Keys in a service's own format. Some formats also fit a host or a function's name."""
+        for start, end in service_keys.in_text(self.text):
+            key = self.text[start:end]
+            if not (_HOST.fullmatch(key) or _MORE_OF_A_NAME.match(self.text, end)):
+                yield start, start + end_of(_VALUE, key, 0)
+
     def jwts(self, pattern: re.Pattern[str]) -> Iterator[Span]:
         """`eyJaaaaaaaa.attacker.example` is a host, and no JWT."""
         return (found.span() for found in pattern.finditer(self.text) if found[1] and not _HOST.fullmatch(found[0]))
@@ -284,7 +293,7 @@ _FINDERS: dict[Credential, Callable[[_Search, re.Pattern[str]], Iterator[Span]]]
     Credential.URL_LOGIN: _Search.url_logins,
     **dict.fromkeys((Credential.IN_QUERY, Credential.NAMED), _Search.named_values),
     Credential.ASSIGNED: _Search.assigned_values,
-    **dict.fromkeys((Credential.API_KEY, Credential.SENDGRID_KEY, Credential.AWS_KEY), _Search.api_keys),
+    **dict.fromkeys((Credential.API_KEY, Credential.AWS_KEY), _Search.api_keys),
     Credential.JWT: _Search.jwts,
     Credential.PRIVATE_KEY: _Search.private_keys,
 }
