@@ -62,6 +62,7 @@ def test_status_calls_a_host_protected_only_if_it_is_contained_and_has_no_gap(ho
     assert "Fix 1 problem in Claude Code" in said
     home.write("project/.mcp.json", {})
     home.onplan("install", "claude-code", "--no-sandbox")
+    assert "Nothing needs you" not in home.onplan("status")
     assert "may reach your secrets" in home.onplan("status", "--hosts").splitlines()[0]
     home.write(home.config, "enforce: false")
     assert home.onplan("status", "--hosts").startswith("Claude Code is not protected")

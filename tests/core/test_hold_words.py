@@ -35,6 +35,7 @@ def hold(args, reason="not_in_plan", message="", **fields):
         ("tool", "fs__write_file", {"content": "x", "path": "/a"}, 'Write file "/a", through fs'),
         ("tool", "bank__pay", {"iban": "DE1", "amount": 40}, 'Pay with amount "40" and iban "DE1", through bank'),
         ("tool", "x__run", {"jobs": [{"url": "u"}]}, 'Run with "jobs[0].url" "u", through x'),
+        ("tool", "git__git_commit", {"message": "Fix"}, "Commit, through git"),
         ("tool", "x__safe_and_approved", {}, 'Use the tool "safe_and_approved", through x'),
         ("tool", "host__shell", {"command": "ls", "sandboxed": True}, 'Run "ls" in the sandbox'),
         ("tool", "host__shell", {"command": "ls"}, 'Run "ls", possibly with no sandbox'),

@@ -54,7 +54,12 @@ def print_status(
         unenforced = ", ".join(rule.id for rule in config.policy.unenforced.rules)
         say(visible(f"These rules are recorded and not enforced: {unenforced}"), "yellow")
     print_protection(hosts)
-    say("\nNeeds you:" if needs else "\nNothing needs you.", "bold yellow" if needs else "green")
+    if needs:
+        say("\nNeeds you:", "bold yellow")
+    elif any(protection_of(host)[0] == "partly protected" for host in hosts):
+        say("\nNothing waits for your answer. What keeps a host from being fully protected is below.")
+    else:
+        say("\nNothing needs you.", "green")
     for need in needs:
         say(f"  {visible(need)}", "yellow")
     _print_approvals(approvals, flag)

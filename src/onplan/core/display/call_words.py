@@ -24,10 +24,10 @@ _ARGUMENTS_NAMED = 4
 _PLACES_SEARCHED = 2000
 # A server chooses its tools' names. One reads as a phrase only if it is a few words, and the first is one of these.
 _VERBS = frozenset(
-    """add append apply approve archive book cancel close copy create delete deploy disable download drop edit enable
-    execute fetch forward get insert install invite kill list merge move open pay post publish push read refund remove
-    rename reply reschedule reserve restart revoke run save schedule search send set share start stop submit transfer
-    update upload write""".split()  # noqa: SIM905 - a list of words is shorter this way
+    """add append apply approve archive assign book cancel checkout clone close comment commit copy create delete deploy
+    disable download drop edit enable execute fetch forward get insert install invite kill list merge move open pay post
+    publish push read rebase refund reject remove rename reply reschedule reserve reset restart restore revert revoke
+    run save schedule search send set share start stop submit transfer update upload write""".split()  # noqa: SIM905
 )
 RECIPIENTS = frozenset(["to", "recipient", "recipients"])
 _OBJECTS = frozenset(["path", "paths", "file", "file_path", "filename", "url"])
