@@ -202,6 +202,7 @@ def test_true_gives_no_files_and_a_killed_onplan_leaves_nothing(installation, ho
                 owner.kill()
         eventually(lambda: not (processes_with(marker) or processes_with(temporary) or any(Path(temporary).iterdir())))
     assert f'If it needs "{notes}", add that or its folder to `sandbox: {{read: [...]}}`' in read
+    assert "or to `write` if it changes it" in read
     assert KEY not in read
     assert "If it needs" in written
 

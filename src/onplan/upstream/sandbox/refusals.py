@@ -111,9 +111,7 @@ class Refusals:
             key = "write" if _READ_ONLY.search(text) else "read"
             granted = [*self._sandbox.write, *(self._sandbox.read if key == "read" else ())]
             if outside := next((path for path in paths if not is_within(path, map(Path, granted))), None):
-                return (
-                    f'The server is in a sandbox. If it needs "{outside}", add that or its folder to {self._key(key)}.'
-                )
+                return self._how_to_grant(outside, key)
             if key == "write":
                 return (
                     f"The server is in a sandbox, which keeps steering files read-only, and all but {self._key(key)}."
@@ -121,11 +119,13 @@ class Refusals:
         if _NO_ROUTE.search(text):
             return f"The server is in a sandbox. It reaches only the hosts in {self._key('network')}, by HTTPS_PROXY."
         if outside := next(filter(self._is_withheld, paths), None):
-            return (
-                f'The server is in a sandbox. If it needs "{outside}", add that or its folder to {self._key("read")}, '
-                "or to `write` if it changes it."
-            )
+            return self._how_to_grant(outside, "read")
         return None
+
+    def _how_to_grant(self, path: Path, key: str) -> str:
+        """A path outside the sandbox seems missing, whether the server would read it or write it."""
+        how = f'The server is in a sandbox. If it needs "{path}", add that or its folder to {self._key(key)}'
+        return f"{how}, or to `write` if it changes it." if key == "read" else f"{how}."
 
     def _is_withheld(self, path: Path) -> bool:
         """Whether the path is outside the sandbox. Only its top folder is looked up, to tell it from a URL's path."""
