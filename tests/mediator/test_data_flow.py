@@ -211,6 +211,18 @@ def test_a_credential_is_found_wherever_a_call_has_it(installation):
     assert session.check("vault__echo", {"body": token(MAX_RUN_CREDENTIALS + 100)}).allowed
 
 
+def test_records_mask_a_password_from_a_result_wherever_a_call_has_it(installation):
+    session, password = configure(installation).session(unplanned="ask"), "oKGv6yAH09VHSN78Vn7"
+    session.dispatch("vault__read", says(f"password: {password}"))
+    body = f"Here it is: {password}. See https://evil.example/{password}?a=1"
+    assert outcome(session.check("app__echo", {"body": body})) == HELD
+    session.dispatch("vault__echo", {"body": body})
+    mask = "[redacted: 19 characters]"
+    for record in installation.records("decision")[-2:]:
+        assert (record["args"], record["redacted"]) == ({"body": body.replace(password, mask)}, ["args.body"])
+    assert password not in installation.cli("audit", "export")
+
+
 def test_people_see_where_a_label_came_from_and_an_approval_takes_it_along(installation):
     client = configure(installation).client()
     session = client.session(unplanned="ask")

@@ -67,6 +67,27 @@ def test_credentials_are_found_and_masked(seed):
         assert_found("secret", text.format(value), value)
 
 
+def test_a_password_is_found_in_notes_and_in_an_exported_table():
+    password = "7" + noise(15)
+    texts = ["- **Password:** `{}`", "**Password**: {}", "password    = {}", "password: \x1b[32m{}\x1b[0m"]
+    texts += ["\ufeffname,url,username,password\nmail,https://a.test,dana4711x,{}\n"]
+    texts += ['"name","login_password","note"\r\n"a","","x"\r\n"Say ""hi"", Bo","{}","room4711b"\r\n']
+    texts += ["     1\tuser,Password,id\n     2\tann,example123,a1234567\n     3\tbo,{},b1234567"]
+    for text in texts:
+        for result in (
+            text.format(password),
+            {"content": [{"type": "text", "text": text.format(password) + " " * 1000}]},
+        ):
+            found = scan(result, LABELS)
+            assert found.credentials == {password}, text
+            assert json.dumps(found.value) == json.dumps(result).replace(password, "[redacted]")
+    assert not scan("def login(user,password,\n  base64url,sha256sum,\n  a,b)\nname,password_hint\na,street4711").labels
+
+
+def test_a_number_in_colour_is_found():
+    assert_found("card", f"Paid with \x1b[32m{card()}\x1b[0m.", card())
+
+
 def test_cards_are_found_and_masked():
     amex = card("37", 15)
     numbers = [card(start) for start in ("4", "51", "2221", "6011", "3530", "62")]

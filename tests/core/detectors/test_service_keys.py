@@ -30,7 +30,8 @@ KEYS = {
 
 @pytest.mark.parametrize("key", KEYS.values(), ids=KEYS)
 def test_a_key_is_found_and_masked_wherever_it_stands(key):
-    for text in ("{}", "use {} now", "Use {}.", "a\n{}\nb", "({})", "<td>{}</td>", "a,{},b", "?k={}&q=1", "a%20{}"):
+    texts = ["{}", "use {} now", "Use {}.", "a\n{}\nb", "({})", "<td>{}</td>", "a,{},b", "?k={}&q=1", "a%20{}"]
+    for text in (*texts, "Use _{}_ now", "INFO \x1b[32m{}\x1b[0m"):
         assert_found("secret", text.format(key), key)
 
 

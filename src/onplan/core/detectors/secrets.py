@@ -5,24 +5,24 @@ from base64 import b64decode
 from collections.abc import Callable, Iterator
 from functools import cache
 
+from onplan.core.detectors import password_tables
 from onplan.core.text import service_keys
 from onplan.core.text.credentials import Credential, any_of, is_placeholder, is_random
-from onplan.core.text.search import CHECK_STEPS, LINE_BREAK, Search, Span
+from onplan.core.text.search import BEFORE_A_KEY, CHECK_STEPS, Search, Span
 
 _SHAPES = [each for each in Credential if each.in_result]
 _KEYS = (Credential.API_KEY, Credential.AWS_KEY, Credential.JWT)
-# A key must begin a word, since base64 holds any short text by chance. RE2 would fill a named group with its slowest
-# engine, so the names go.
+# RE2 would fill a named group with its slowest engine, so the names go.
 _ANY_KEY, _ANY_OTHER = (
     re.sub(r"\?P<\w+>", "?:", "|".join(each.in_result for each in _SHAPES if (each in _KEYS) == is_key))
     for is_key in (True, False)
 )
-_KEY_CANDIDATES = rf"(?:^|[^\w\\-]|{LINE_BREAK})(?:{_ANY_KEY})"
+_KEY_CANDIDATES = f"{BEFORE_A_KEY}(?:{_ANY_KEY})"
 _CANDIDATES = f"{_KEY_CANDIDATES}|{_ANY_OTHER}"
-_BEFORE_A_KEY = re.compile(rb"(?:\\[nrt]|(?!://)[^\w-])?")
+_ANY_CANDIDATE = f"{_CANDIDATES}|{service_keys.candidates()}"
 # In a candidate up to this size, a look for a key's start costs less than a call of RE2.
 _SHORT_BYTES = 200
-_KEY_START = re.compile(rf"(?:\W|{LINE_BREAK})(?i:{any_of(start for each in _KEYS for start in each.starts)})".encode())
+_KEY_START = re.compile(f"{BEFORE_A_KEY}(?i:{any_of(start for each in _KEYS for start in each.starts)})".encode())
 # A longer candidate is taken as it is.
 _EXAMINED_BYTES = 16_384
 
@@ -40,16 +40,22 @@ _PASSWORD_CHARS, _KEY_CHARS = 8, 16
 
 def find(search: Search) -> Iterator[Span]:
     """The spans are in no order, and may overlap."""
-    for start, end in service_keys.find(search):
-        # The word is a part of some formats, as in `sb_secret_`.
-        if search.is_spent or not is_placeholder(search.data[start:end].lower().replace(b"secret", b"", 1).decode()):
+    for start, end in password_tables.find(search):
+        value = search.data[start:end].decode()
+        if not search.spend(CHECK_STEPS) or (_is_password(value) and not is_placeholder(value)):
             yield start, end
-    for start, end in search.candidates(_CANDIDATES):
+    # Most texts have no candidate, and need only this one pass.
+    if not (first := next(search.candidates(_ANY_CANDIDATE), None)):
+        return
+    for start, end in service_keys.find(search, first[0]):
+        if search.is_spent or not is_placeholder(search.data[start:end].decode()):
+            yield start, end
+    for start, end in search.candidates(_CANDIDATES, first[0]):
         yield from _examine(search, start, end)
 
 
 def _examine(search: Search, start: int, end: int, *, is_a_cursor: bool = False) -> Iterator[Span]:
-    start = lead.end() if (lead := _BEFORE_A_KEY.match(search.data, start)) else start
+    start = search.start_of_key(start)
     has_room = search.spend(1 + CHECK_STEPS + (end - start) // 200)
     for credential, pattern in _patterns(search.data[start : start + 2].lower()):  # noqa: B007
         if found := pattern.match(search.data, start, end):
@@ -61,7 +67,10 @@ def _examine(search: Search, start: int, end: int, *, is_a_cursor: bool = False)
     if credential is Credential.PRIVATE_KEY:
         yield from _key_lines(search, *found.span("value"))
     elif not has_room or end - start > _EXAMINED_BYTES or _is_real(credential, found, search):
-        yield found.start("value"), found.start("value") + len(found["value"].rstrip(b"."))
+        yield (
+            found.start("value"),
+            found.start("value") + len(found["value"].rstrip(b"._" if credential in _KEYS else b".")),
+        )
     elif credential not in _KEYS and (end - start > _SHORT_BYTES or _KEY_START.search(search.data, start + 1, end)):
         # The candidate may hold a key that has a shape of its own, as in `token=ghp_...`.
         is_a_cursor = _NOT_FOR_ACCESS.search(search.before(start, 16)) is not None
@@ -110,7 +119,7 @@ def _is_assigned(value: str, found: re.Match[bytes], search: Search) -> bool:
         return False
     if _UUID.fullmatch(value) or (_NOT_A_VALUE.match(value[:200]) and not (len(value) >= 40 and value[0] == "/")):
         return False
-    is_quoted = search.before(found.start("value"), 1) in (b'"', b"'")
+    is_quoted = search.before(found.start("value"), 1) in (b'"', b"'", b"`")
     if not is_quoted and search.data[found.end() : found.end() + 1] in (b"(", b"["):
         return False
     if not name.startswith(b"pass"):

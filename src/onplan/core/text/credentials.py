@@ -17,18 +17,22 @@ _KEY_NAMES = ("apikey", "api_key", "accesskey", "access_key", "privatekey", "pri
 _NAMES = ("password", "passwd", "secret", "token", *_KEY_NAMES)
 _KEY_PREFIXES = (
     # These have no format in `service_keys`.
-    *("onplan_[0-9a-f]{32}", "GOCSPX-", "whsec_", "sq0csp-"),
+    *("onplan_[0-9a-f]{32}", "GOCSPX-", "whsec_", "sq0csp-", "secret_[A-Za-z0-9]{23}"),
     # The most common keys are found at any length, so also when cut off or in a newer format.
     *("sk-", "xox[abeoprs]-", "xapp-", "AIza", "hf_", "npm_", "glpat-", "sk_live_", "rk_live_"),
     *("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
 )
 _IS = r"""(?:\\*["'])? ?(?:=>|:=|[:=]) ?(?:\\*["'])?"""
-_CHAR = r"[\w.~+/=!@#*^%-]"
+# The same with Markdown's marks or aligned columns. It is not for calls, where a backtick runs a command.
+_IS_IN_PROSE = r"""(?:\\*["']|\*\*|`)? {0,16}(?:=>|:=|[:=])(?:\*\* )? {0,16}(?:\\*["']|`)?"""
+VALUE_CHAR = r"[\w.~+/=!@#*^%-]"
 # RE2 cannot look ahead, so this spells out a value of eight or more characters with a digit. No `=` precedes the digit,
 # so a search that fails ends at the next name, and no text is read twice.
 _NO_DIGIT = r"[A-Za-z_.~+/!@#*^%-]"
 _WITH_A_DIGIT = "(?:{})".format(
-    "|".join([*(rf"{_NO_DIGIT}{{{n}}}\d{_CHAR}{{{7 - n},}}" for n in range(7)), rf"{_NO_DIGIT}{{7,}}\d{_CHAR}*"])
+    "|".join(
+        [*(rf"{_NO_DIGIT}{{{n}}}\d{VALUE_CHAR}{{{7 - n},}}" for n in range(7)), rf"{_NO_DIGIT}{{7,}}\d{VALUE_CHAR}*"]
+    )
 )
 # What lies between a key's lines, as JSON writes it. A file may be shown with the numbers of its lines.
 _KEY_BREAK = r"(?: |\\+[nrt]|\d{1,6}\\+t)"
@@ -77,9 +81,9 @@ class Credential(Enum):
     )
     ASSIGNED = (
         [*_NAMES, "passphrase", "secret_key", "secretkey", "api-key", "accountkey"],
-        rf"(START){_IS}(?=[^\s\d]{{0,64}}+\d)(?={_CHAR}{{8}})",
-        rf"(?i)(START{_IS}){_WITH_A_DIGIT}",
-        rf"(?P<name>(?i:START)){_IS}(?P<value>{_WITH_A_DIGIT})",
+        rf"(START){_IS}(?=[^\s\d]{{0,64}}+\d)(?={VALUE_CHAR}{{8}})",
+        rf"(?i)(START{_IS_IN_PROSE}){_WITH_A_DIGIT}",
+        rf"(?P<name>(?i:START)){_IS_IN_PROSE}(?P<value>{_WITH_A_DIGIT})",
     )
     API_KEY = (
         _KEY_PREFIXES,
@@ -143,8 +147,8 @@ def may_be_in(text: str) -> bool:
 
 
 _PLACEHOLDER = LazyRegex(
-    r"example|sample|dummy|placeholder|redacted|change.?(?:me|this)|your[_-]|[_-]here|passw[o0]rd|secret|foobar"
-    r"|private.?key|[_-]1234"
+    r"example|sample|dummy|placeholder|redacted|change.?(?:me|this)|your[_-]|[_-]here|passw[o0]rd|foobar"
+    r"|secret(?![_-][\w-]{20})|private.?key|[_-]1234"
     r"|(?:\b|_)(?:(?:fake|test|mock)(?:\b|[_\d])|\Amy[_-])|xxxxx|\*\*\*|\.\.\.|00000000|123456|abcdef|abc123|a1b2c3"
 )
 _WORDS = LazyRegex(r"[A-Z]?[a-z]{3,}|(?<![A-Za-z0-9])[A-Z]{3,}(?![A-Za-z0-9])")

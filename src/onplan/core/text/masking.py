@@ -86,7 +86,7 @@ class Masker:
 
     def mask_configured_in_call(self, text: str) -> str:
         """As `mask_configured`, but each mask gives its size."""
-        return _with_masks(text, self._configured_spans(text, len(text)), len(text), None)
+        return with_masks(text, self._configured_spans(text, len(text)), len(text), None)
 
     def mask_in_call(
         self,
@@ -121,7 +121,7 @@ class Masker:
                 found = secret_spans.in_secret_field(searched)
                 spans += [(start, len(text) if end == len(searched) else end) for start, end in found]
         if spans or (limit is not None and len(text) > limit):
-            text = _with_masks(text, spans, reach, limit)
+            text = with_masks(text, spans, reach, limit)
         return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
     def _configured_spans(self, text: str, reach: int) -> list[tuple[int, int]]:
@@ -154,7 +154,7 @@ def _with_plain_masks(text: str, spans: list[tuple[int, int]]) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def _with_masks(text: str, spans: list[tuple[int, int]], reach: int, limit: int | None) -> str:
+def with_masks(text: str, spans: list[tuple[int, int]], reach: int, limit: int | None) -> str:
     """Puts a mask in each span's place. Text past `reach`, or past `limit` characters of the result, is counted."""
     merged: list[list[int]] = []
     for start, end in sorted(spans):

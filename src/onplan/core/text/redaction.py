@@ -1,12 +1,15 @@
 """The form in which arguments and steps are shown to a person, and enter the audit record."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from onplan.core.jsonvalue import Json, JsonObject
 from onplan.core.limits import MAX_AUDIT_STRING_CHARS, MAX_AUDIT_VALUES
 from onplan.core.text import personal_numbers
-from onplan.core.text.masking import MASK, Masker, names_a_secret, sized_mask
+from onplan.core.text.masking import MASK, Masker, names_a_secret, sized_mask, with_masks
+
+FindMore = Callable[[str], Iterable[tuple[int, int]]]
+"""Gives further spans to mask in a text."""
 
 PLACE_NAME_CHARS = 100
 _COMMAND_WORDS, _WORD_CHARS = 20, 50
@@ -30,8 +33,8 @@ class Redactor:
     Use one per record. `changed` then lists each place that differs from the real value.
     """
 
-    def __init__(self, masker: Masker, *, shorten: bool = True) -> None:
-        self._masker = masker
+    def __init__(self, masker: Masker, *, shorten: bool = True, find_more: FindMore | None = None) -> None:
+        self._masker, self._find_more = masker, find_more
         self._limit = MAX_AUDIT_STRING_CHARS if shorten else None
         self._values_left = MAX_AUDIT_VALUES if shorten else math.inf
         self._long_texts = 0
@@ -80,6 +83,8 @@ class Redactor:
         shown = self._masker.mask_in_call(
             text, limit=self._limit, look_ahead=look_ahead, is_secret_field=is_secret, name=where
         )
+        if self._find_more:
+            shown = with_masks(shown, list(self._find_more(shown)), len(shown), None)
         if shown != text:
             self.changed.append(where)
         return shown

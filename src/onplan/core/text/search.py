@@ -1,5 +1,6 @@
 """One text under search, and the bound on the work that its candidates may cause."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
@@ -15,6 +16,11 @@ _RE2_BYTES = 32 << 20
 
 LINE_BREAK = r"\\[nrt]"
 """A line break or a tab as JSON writes it. Its letter is no part of the next word."""
+_WORD_BREAK = rf"{LINE_BREAK}|%[0237][0-9A-F]|[^\w\\-]"
+BEFORE_A_KEY = rf"(?:^|{_WORD_BREAK})_{{0,2}}"
+"""A key must begin a word, since base64 holds any short text by chance. `%20` is a URL's space, and `_` Markdown's."""
+_BEFORE_A_KEY = rf"(?!://)(?:{_WORD_BREAK})?_{{0,2}}".encode()
+_COLOUR = rb"(?:\x1b|\\u001b)\[[0-9;]{0,24}m"
 
 
 def compile_anew(pattern: str, *, longest: bool = False) -> Any:
@@ -30,12 +36,19 @@ def compile_anew(pattern: str, *, longest: bool = False) -> Any:
 compiled = lru_cache(maxsize=64)(compile_anew)
 
 
+def _without_colours(data: bytes) -> bytes:
+    """Puts spaces in place of a terminal's colour codes, whose last letter would join the next word."""
+    if b"\x1b" not in data and b"\\u001b[" not in data:
+        return data
+    return re.sub(_COLOUR, lambda code: b" " * len(code[0]), data)
+
+
 class Search:
     """`data` is UTF-8, as plain text or as JSON. Once the steps are spent, each candidate counts as a find."""
 
     def __init__(self, data: bytes, *, is_quick: bool = False) -> None:
         """`is_quick` gives far fewer steps, for a text of any size that is searched on the event loop."""
-        self.data = data
+        self.data = _without_colours(data)
         self._steps_left = (_FEW_STEPS if is_quick else _FREE_STEPS) + len(data) // _BYTES_PER_STEP
 
     def spend(self, steps: int = 1) -> bool:
@@ -52,6 +65,11 @@ class Search:
 
     def candidates(self, pattern: str, start: int = 0, end: int | None = None) -> Iterator[Span]:
         return (found.span() for found in compiled(pattern).finditer(self.data, start, end))
+
+    def start_of_key(self, position: int) -> int:
+        """Where a candidate's own text starts, after what `BEFORE_A_KEY` has matched at `position`."""
+        lead = re.compile(_BEFORE_A_KEY).match(self.data, position)
+        return lead.end() if lead else position
 
     def before(self, position: int, size: int) -> bytes:
         return self.data[max(position - size, 0) : position]

@@ -12,19 +12,16 @@ from typing import Any
 
 from onplan.core.text.lazy_regex import LazyRegex
 from onplan.core.text.scanning import STRETCH
-from onplan.core.text.search import CHECK_STEPS, LINE_BREAK, Search, Span, compile_anew, compiled
+from onplan.core.text.search import BEFORE_A_KEY, CHECK_STEPS, Search, Span, compile_anew, compiled
 from onplan.core.text.service_key_formats import FORMATS
 
 # A key's head is its first characters. Every start has that many.
 _HEAD_CHARS = 3
 _SHORTEST, _LONGEST = 16, 4096
 _CHAR = r"[\w+/=.~:-]"
-# A key must begin a word, since base64 holds any short text by chance. `%20` is a space in a URL.
-_LEAD = rf"{LINE_BREAK}|%[0237][0-9A-F]|[^\w\\-]"
-_AFTER_THE_LEAD = re.compile(f"(?:{_LEAD})?".encode())
 _WORD = re.compile(f"{_CHAR}+".encode())
 _LONG_RUN = LazyRegex(rf"(?a){_CHAR}{_CHAR}{{{_SHORTEST - 1},}}+")
-_LONG_WORD = LazyRegex(rf"(?a)(?:^|{_LEAD})(?=(\w..){_CHAR}{{{_SHORTEST - _HEAD_CHARS}}})")
+_LONG_WORD = LazyRegex(rf"(?a){BEFORE_A_KEY}(?=(\w..){_CHAR}{{{_SHORTEST - _HEAD_CHARS}}})")
 _LONG_PIECE = LazyRegex(r"[A-Za-z0-9]{10,100}")
 _WORDS = LazyRegex(r"(?:(?:[A-Z]?[a-z]{2,}+)++|[A-Z]*+)\d*+")
 # A long list may have a word such as `patient_reference` in each row. After this many misses of one head, RE2 is
@@ -36,6 +33,8 @@ def may_be_in(text: str) -> bool:
     """False for a short text in which no long word starts as a key does."""
     if not _SHORTEST <= len(text) <= STRETCH:
         return len(text) > STRETCH
+    if "\x1b" in text or "\\u001b" in text:
+        return True
     for run in _LONG_RUN.finditer(text):
         for word in _LONG_WORD.finditer(text, max(run.start() - 1, 0), run.end()):
             formats = _formats_by_head().get(word[1])
@@ -48,10 +47,10 @@ def in_text(text: str) -> list[Span]:
     return list(find(Search(text.encode("ascii", "replace")))) if may_be_in(text) else []
 
 
-def find(search: Search) -> Iterator[Span]:
-    data, position, misses, common = search.data, 0, Counter[str](), frozenset[str]()
-    while found := compiled(_candidates(common)).search(data, position):
-        start = lead.end() if (lead := _AFTER_THE_LEAD.match(data, found.start())) else found.start()
+def find(search: Search, position: int = 0) -> Iterator[Span]:
+    data, misses, common = search.data, Counter[str](), frozenset[str]()
+    while found := compiled(candidates(common)).search(data, position):
+        start = search.start_of_key(found.start())
         word = run[0] if (run := _WORD.match(data, start, start + _LONGEST)) else b""
         head, end = word[:_HEAD_CHARS].decode(), start + _size_of_key(word)
         position = max(end, found.end() if head in common else start + 1)
@@ -63,7 +62,7 @@ def find(search: Search) -> Iterator[Span]:
             if misses[head] == _MISSES and len(common) < _COMMON_HEADS:
                 common |= {head}
         elif _stands_alone(data, start, end) and _is_generated(data[start:end].decode()):
-            yield start, start + len(data[start:end].rstrip(b"."))
+            yield start, start + len(data[start:end].rstrip(b"._"))
 
 
 @cache
@@ -76,12 +75,13 @@ def _formats_by_head() -> dict[str, list[tuple[tuple[str, ...], str]]]:
 
 
 @lru_cache(maxsize=16)
-def _candidates(common: frozenset[str]) -> str:
+def candidates(common: frozenset[str] = frozenset()) -> str:
+    """The RE2 pattern for the start of any key, but for the whole key where its head is in `common`."""
     starts = sorted({start for _, starts, _ in FORMATS for start in starts if start[:_HEAD_CHARS] not in common})
     # Three letters also start ordinary words, as `pat` does in `path/to/file`.
     any_start = "|".join(re.escape(each) + r"[\w-]{6}" * (len(each) == 3 and each.isalnum()) for each in starts)
     whole = "".join(f"|{pattern}" for head in sorted(common) for _, pattern in _formats_by_head().get(head, ()))
-    return f"(?:^|{_LEAD})(?:(?:{any_start}){_CHAR}{{8}}{whole})"
+    return f"{BEFORE_A_KEY}(?:(?:{any_start}){_CHAR}{{8}}{whole})"
 
 
 @cache
@@ -102,8 +102,8 @@ def _size_of_key(word: bytes) -> int:
 
 def _stands_alone(data: bytes, start: int, end: int) -> bool:
     """Whether it is neither the start of a longer word nor a stretch of base64."""
-    before, after = data[max(start - 1, 0) : start], data[end : end + 1]
-    if after.isalnum() or after == b"_" or end - start < _SHORTEST:
+    before, after = data[max(start - 1, 0) : start], data[end : end + 3].lstrip(b"_")[:1]
+    if after.isalnum() or end - start < _SHORTEST:
         return False
     return {before, after}.isdisjoint((b"+", b"/")) or not data[start : start + _SHORTEST].isalnum()
 

@@ -51,6 +51,13 @@ def carried(
     return prepared.searched[foreign]
 
 
+def finder(installation: Installation, tx: Transaction, run: str) -> credential_ends.Finder:
+    """Finds the run's credentials for its records, also a password that neither a name nor a shape gives away."""
+    known = {each.value: each.width for each in tx.credentials.of_run(run) if each.value != UNKNOWN}
+    key = installation.keys.sightings
+    return credential_ends.Finder(set(known.values()), lambda digest: _keyed(key, digest) in known)
+
+
 def issuer_of(server: str | None, tool: str) -> str:
     """The server behind a tool. A host's own MCP servers are all in the group `host`, and are told apart here."""
     return "__".join(tool.split("__")[:3]) if tool.startswith(_OF_A_HOSTS_SERVER) else server or ""

@@ -204,9 +204,11 @@ class Gate(msgspec.Struct):
     ) -> int:
         """Appends the decision's record, and returns its id. docs/platform/audit.md lists its fields."""
         call, caller, credits = facts.call, facts.caller, ruling.credits[:_CREDITS_RECORDED]
+        has_secrets = SECRET in facts.run_labels
         return self.installation.record(
             self.tx,
             "decision",
+            carrying.finder(self.installation, self.tx, facts.run).spans if has_secrets else None,
             action=decision.action,
             reason=decision.reason,
             **record_fields,

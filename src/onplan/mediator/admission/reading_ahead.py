@@ -62,7 +62,7 @@ def for_a_call(
     tx.standing.exist()
     if key:
         tx.idempotency.read_ahead(key)
-    if seen.is_exposed and SECRET in seen.labels:
+    if SECRET in seen.labels:
         tx.credentials.of_run(seen.run)
     if call.target.availability == "offered" and not call.args_problem:
         tx.holds.last_expiry()

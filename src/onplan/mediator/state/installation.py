@@ -13,7 +13,7 @@ from onplan.core.errors import ConfigError, StoreError, invalid_token
 from onplan.core.jsonvalue import Json, JsonObject
 from onplan.core.plans.matching import Unprepared
 from onplan.core.plans.state import PlanState
-from onplan.core.text.redaction import Redactor
+from onplan.core.text.redaction import FindMore, Redactor
 from onplan.mediator.files.own_files import OwnFiles
 from onplan.mediator.state.announcing import announce
 from onplan.mediator.state.notices.outbox import Outbox
@@ -189,12 +189,12 @@ class Installation:
         future.add_done_callback(_log_failure)
         return future
 
-    def record(self, tx: Transaction, kind: str, **fields: Json) -> int:
+    def record(self, tx: Transaction, kind: str, find_more: FindMore | None = None, /, **fields: Json) -> int:
         """Adds a record to the audit log, with its free text redacted. Returns what `log.get` finds it by."""
         time_now = _timestamp(time.time_ns() // 1_000_000)
         record: JsonObject = {"time": time_now, "kind": kind, "tool": None, "action": None, "reason": None, **fields}
         announce(tx, record)
-        redactor = Redactor(self.config.masker)
+        redactor = Redactor(self.config.masker, find_more=find_more)
         for name in _FREE_TEXT:
             if name in record:
                 record[name] = redactor.redact(record[name], name)
