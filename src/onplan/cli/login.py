@@ -117,7 +117,8 @@ async def _ask_person(account: Account, steps: "OAuthFlow", browser: bool, wait:
             complain("A browser on another machine ends on a page that does not load. Paste that page's address here.")
             _on_each_line(pasted)
         try:
-            url = await asyncio.wait_for(callback.url, wait)
+            async with asyncio.timeout(wait):
+                url = await callback.url
         except TimeoutError:
             raise account.error(f"was not signed in to within {wait} s. Run {account.command()} again.") from None
     return await steps.finish(pending, url)

@@ -6,7 +6,7 @@ Agent frameworks pass a run's callbacks, streams and config down in context vari
 import asyncio
 import inspect
 import threading
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
 from contextvars import Context
 
@@ -16,7 +16,7 @@ def call_isolated(function: Callable[[], object], timeout: float) -> object:
 
     def call() -> object:
         value = function()
-        return asyncio.run(asyncio.wait_for(value, timeout)) if inspect.isawaitable(value) else value
+        return asyncio.run(_within(value, timeout)) if inspect.isawaitable(value) else value
 
     return _on_a_thread(call).result(timeout)
 
@@ -28,7 +28,12 @@ async def acall_isolated(function: Callable[[], object], timeout: float) -> obje
         value = await asyncio.wrap_future(_on_a_thread(function))
         return await value if inspect.isawaitable(value) else value
 
-    return await asyncio.wait_for(asyncio.create_task(call(), context=Context()), timeout)
+    return await _within(asyncio.create_task(call(), context=Context()), timeout)
+
+
+async def _within(value: Awaitable[object], timeout: float) -> object:
+    async with asyncio.timeout(timeout):
+        return await value
 
 
 def _on_a_thread(function: Callable[[], object]) -> Future[object]:

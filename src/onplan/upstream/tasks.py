@@ -22,7 +22,8 @@ async def wait_all(futures: Iterable[asyncio.Future[Any]], seconds: float | None
 
 async def is_set_within(event: asyncio.Event, seconds: float) -> bool:
     with suppress(TimeoutError):
-        await asyncio.wait_for(event.wait(), seconds)
+        async with asyncio.timeout(seconds):
+            await event.wait()
     return event.is_set()
 
 
