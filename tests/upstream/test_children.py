@@ -1,6 +1,8 @@
 """What a child process is given, what is kept of its output, and that it never outlives onplan."""
 
+import asyncio
 import json
+import signal
 import stat
 import subprocess
 import sys
@@ -8,6 +10,7 @@ import sys
 import pytest
 
 from onplan.upstream.stderr_log import MAX_LOG_BYTES, TAIL_LINES
+from onplan.upstream.transports.child_process import ProcessGroup
 from tests.processes import is_running
 from tests.upstream.harness import eventually, tool_value
 
@@ -168,3 +171,11 @@ def test_the_log_is_bounded(faulty_server, bare_upstream, tmp_path):
     assert [log.stat().st_size <= MAX_LOG_BYTES for log in (tmp_path / "logs").iterdir()] == [True, True]
     assert len(client.status().stderr) == TAIL_LINES
     assert "left out" in client.status().stderr[-1]
+
+
+def test_a_child_that_comes_only_after_its_start_was_cancelled_is_killed():
+    group = ProcessGroup()
+    asyncio.run(group.end())
+    with subprocess.Popen(["sleep", "60"], start_new_session=True) as child:
+        group.adopt(child.pid)
+        assert child.wait() == -signal.SIGKILL

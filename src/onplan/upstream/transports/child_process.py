@@ -49,9 +49,13 @@ class ProcessGroup:
             keep_from_forks(self._watchdog.stdin.fileno())
 
     def adopt(self, leader: int) -> None:
+        """If a start is cancelled, its process may come only after `end`. That one is killed at once."""
         self._id = leader
         assert self._watchdog.stdin is not None
-        self._watchdog.stdin.write(b"%d\n" % leader)
+        if self._watchdog.stdin.closed:
+            self._signal("SIGKILL")
+        else:
+            self._watchdog.stdin.write(b"%d\n" % leader)
 
     async def end(self) -> None:
         try:
