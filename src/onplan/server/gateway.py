@@ -151,7 +151,8 @@ class Gateway:
         """Lets running calls finish, until the grace period ends or `abandoned` says that nobody awaits them."""
         self.begin_stopping()
         deadline = time.monotonic() + GRACE_SECONDS
-        while self.running and time.monotonic() < deadline and not abandoned():
+        # A task that has just ended is still in `running`, and waiting for it would never let the event loop turn.
+        while not all(task.done() for task in self.running) and time.monotonic() < deadline and not abandoned():
             await wait_all(self.running, 0.1)
         self.parked_calls.expire(0)
         for task in (self._jobs, *self.running):
