@@ -27,6 +27,7 @@ _STARTS = ["ssn ", "card ", "sk-", "eyJ", "token=", "://", "Bearer ", "-----BEGI
 HOSTILE: dict[str, Callable[[random.Random], str]] = {
     "digits": lambda rng: _digits(rng, 100),
     "digits and spaces": lambda rng: _digits(rng, rng.randint(1, 5)) + rng.choice(" -"),
+    "a coloured log": lambda rng: f"\x1b[3{rng.randint(1, 6)}mINFO\x1b[0m line {_digits(rng, 4)} of the job\n",
     "16-digit ids": lambda rng: f"4{_digits(rng, 15)}, ",
     "cards that fail the checksum": lambda rng: _card(rng, error=1) + ", ",
     "cards named as ids": lambda rng: f"id={_card(rng)}, ",

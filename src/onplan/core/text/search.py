@@ -21,6 +21,7 @@ BEFORE_A_KEY = rf"(?:^|{_WORD_BREAK})_{{0,2}}"
 """A key must begin a word, since base64 holds any short text by chance. `%20` is a URL's space, and `_` Markdown's."""
 _BEFORE_A_KEY = rf"(?!://)(?:{_WORD_BREAK})?_{{0,2}}".encode()
 _COLOUR = rb"(?:\x1b|\\u001b)\[[0-9;]{0,24}m"
+_SAMPLE_BYTES, _SAMPLE_CODES = 10_000, 50
 
 
 def compile_anew(pattern: str, *, longest: bool = False) -> Any:
@@ -38,9 +39,16 @@ compiled = lru_cache(maxsize=64)(compile_anew)
 
 def _without_colours(data: bytes) -> bytes:
     """Puts spaces in place of a terminal's colour codes, whose last letter would join the next word."""
-    if b"\x1b" not in data and b"\\u001b[" not in data:
+    if not _has_colours(data):
         return data
-    return re.sub(_COLOUR, lambda code: b" " * len(code[0]), data)
+    # A log repeats a few codes, and replacing each of them at once is several times faster.
+    for code in set(re.findall(_COLOUR, data[:_SAMPLE_BYTES])[:_SAMPLE_CODES]):
+        data = data.replace(code, b" " * len(code))
+    return re.sub(_COLOUR, lambda code: b" " * len(code[0]), data) if _has_colours(data) else data
+
+
+def _has_colours(data: bytes) -> bool:
+    return b"\x1b" in data or b"\\u001b[" in data
 
 
 class Search:
