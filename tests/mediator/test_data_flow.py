@@ -220,6 +220,8 @@ def test_records_mask_a_password_from_a_result_wherever_a_call_has_it(installati
     mask = "[redacted: 19 characters]"
     for record in installation.records("decision")[-2:]:
         assert (record["args"], record["redacted"]) == ({"body": body.replace(password, mask)}, ["args.body"])
+    session.start_plan([{"tool": "app__echo", "args": {"body": body}}])
+    assert mask in json.dumps(installation.records("plan")[-1])
     assert password not in installation.cli("audit", "export")
 
 

@@ -11,6 +11,7 @@ from onplan.core.jsonvalue import is_small, scalars
 from onplan.core.limits import MAX_CHARS_SEARCHED_FOR_CREDENTIALS
 from onplan.core.plans.matching import Unprepared
 from onplan.core.risk import host_tools
+from onplan.core.text.redaction import FindMore
 from onplan.core.values import credential_ends
 from onplan.mediator.state.installation import Installation
 from onplan.store import Transaction
@@ -51,11 +52,13 @@ def carried(
     return prepared.searched[foreign]
 
 
-def finder(installation: Installation, tx: Transaction, run: str) -> credential_ends.Finder:
+def finder(installation: Installation, tx: Transaction, run: str) -> FindMore | None:
     """Finds the run's credentials for its records, also a password that neither a name nor a shape gives away."""
     known = {each.value: each.width for each in tx.credentials.of_run(run) if each.value != UNKNOWN}
+    if not known:
+        return None
     key = installation.keys.sightings
-    return credential_ends.Finder(set(known.values()), lambda digest: _keyed(key, digest) in known)
+    return credential_ends.Finder(set(known.values()), lambda digest: _keyed(key, digest) in known).spans
 
 
 def issuer_of(server: str | None, tool: str) -> str:

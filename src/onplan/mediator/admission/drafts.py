@@ -23,7 +23,7 @@ from onplan.core.risk import host_tools
 from onplan.core.structs import replace
 from onplan.core.text.redaction import map_text
 from onplan.core.values.mentioned import Mentioned
-from onplan.mediator.admission import step_outlook
+from onplan.mediator.admission import carrying, step_outlook
 from onplan.mediator.admission.examination import examine
 from onplan.mediator.admission.request import Request
 from onplan.mediator.admission.runs import identity
@@ -114,6 +114,7 @@ class PlanDraft:
         self._installation.record(
             tx,
             "plan",
+            carrying.finder(self._installation, tx, claims.run),
             **identity(claims.run, caller),
             plan=claims.jti,
             parent=claims.parent,
@@ -136,7 +137,8 @@ class PlanDraft:
     def record_refusal(self, tx: Transaction, run: str, caller: Caller, tool: str, decision: Decision) -> None:
         said = {"action": "block", "reason": decision.reason, "message": decision.message, "enforced": True}
         args = {"goal": self.goal, "steps": self.plan.documents}
-        self._installation.record(tx, "refusal", **identity(run, caller), tool=tool, **said, args=args)
+        finder = carrying.finder(self._installation, tx, run)
+        self._installation.record(tx, "refusal", finder, **identity(run, caller), tool=tool, **said, args=args)
 
     def is_same_as(self, other: PlanState) -> bool:
         plan = other.signed.plan

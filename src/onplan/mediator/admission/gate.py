@@ -208,7 +208,7 @@ class Gate(msgspec.Struct):
         return self.installation.record(
             self.tx,
             "decision",
-            carrying.finder(self.installation, self.tx, facts.run).spans if has_secrets else None,
+            carrying.finder(self.installation, self.tx, facts.run) if has_secrets else None,
             action=decision.action,
             reason=decision.reason,
             **record_fields,

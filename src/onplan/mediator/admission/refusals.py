@@ -3,6 +3,7 @@
 import time
 
 from onplan.core.decision import Decision, Reason
+from onplan.mediator.admission import carrying
 from onplan.mediator.admission.reading_ahead import write_in_run
 from onplan.mediator.admission.request import Request
 from onplan.mediator.admission.runs import Scope, enter, identity
@@ -17,7 +18,10 @@ async def record(installation: Installation, scope: Scope, request: Request, rea
         run, caller = enter(installation, tx, scope, time.time())
         enforced = installation.config.settings.enforces(run.owner.agent, caller.agent)
         said = {"action": "block", "reason": reason, "message": message, "enforced": enforced}
-        installation.record(tx, "refusal", **identity(run.id, caller), tool=request.name, **said, args=request.args)
+        finder = carrying.finder(installation, tx, run.id)
+        installation.record(
+            tx, "refusal", finder, **identity(run.id, caller), tool=request.name, **said, args=request.args
+        )
         return Decision("block", reason, message, enforced=enforced)
 
     return await write_in_run(installation, scope, work)
